@@ -1,0 +1,1 @@
+"""From an image to boxes: pyramid, scan, grouping and suppression."""

@@ -1,0 +1,1 @@
+"""Readers and writers of cascades, samples, lists, annotations and images."""

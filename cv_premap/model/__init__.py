@@ -1,0 +1,1 @@
+"""Immutable cascades as flat arrays, checked once so that kernels need no checks."""
