@@ -1,0 +1,42 @@
+"""How every command ends when something goes wrong: one message and a non-zero exit code."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+import warnings
+from collections.abc import Callable
+
+from cv_premap.errors import InputError
+
+FAILED = 1
+INTERRUPTED = 130  # the shell's codes for SIGINT and SIGPIPE
+PIPE_CLOSED = 141
+
+
+def run_guarded(program: str, command: Callable[[], int]) -> int:
+    """The command's exit code, with failures that the user can mend printed in place of a traceback."""
+    # Pillow warns of images that are well within our own limit.
+    warnings.filterwarnings("ignore", message="Image size .* exceeds limit")
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # file names need not fit the terminal's encoding
+    try:
+        code = command()
+        sys.stdout.flush()
+        return code
+    except KeyboardInterrupt:
+        print(f"{program}: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader, such as `head`, has left. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except InputError as error:
+        problem = str(error)
+    except OSError as error:
+        problem = str(InputError(error.strerror or str(error), error.filename and str(error.filename)))
+    except MemoryError:
+        problem = "out of memory"
+    print(f"{program}: error: {problem}", file=sys.stderr)
+    return FAILED
