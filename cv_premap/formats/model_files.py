@@ -1,0 +1,72 @@
+"""Finding a model's file from its path or name."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+
+import cv2
+
+from cv_premap.errors import InputError
+
+BUNDLED_FOLDER = Path(__file__).parent.parent / "data"
+
+_STOCK_PREFIXES = ("haarcascade_", "lbpcascade_")
+_HAAR_PACKAGES = "opencv-contrib-python (5.1 or later), in every OpenCV 4 wheel and in Debian's opencv-data"
+_LBP_PACKAGES = "Debian's opencv-data and conda-forge's libopencv 4; no OpenCV wheel has them"
+
+
+def model_path(name: str | os.PathLike[str]) -> str:
+    """The file for a path, a bundled model's name, or a stock cascade's name.
+
+    An existing file comes first. A stock name may leave out "haarcascade_" and ".xml".
+    """
+    given = os.fspath(name)
+    if os.path.exists(given) and not os.path.isdir(given):
+        return given
+    folder, file_name = os.path.split(given)
+    # Scripts join cv2.data.haarcascades to a name even where that folder is empty.
+    if not folder or Path(folder) in stock_folders():
+        stem = file_name.removesuffix(".xml")
+        for place in (BUNDLED_FOLDER, *stock_folders()):
+            for candidate in (place / f"{stem}.xml", place / f"haarcascade_{stem}.xml"):
+                if os.path.isfile(candidate):
+                    return str(candidate)
+    raise InputError(_why_absent(given), given)
+
+
+def stock_folders() -> list[Path]:
+    """Where OpenCV's wheels and system packages put the stock cascades."""
+    wheel = getattr(getattr(cv2, "data", None), "haarcascades", None)
+    shares = [
+        Path(sys.prefix, "Library", "etc"),  # conda on Windows
+        *(
+            Path(prefix, "share", package)
+            for prefix in (sys.prefix, "/usr/local", "/opt/homebrew", "/usr")
+            for package in ("opencv5", "opencv4", "opencv")
+        ),
+    ]
+    installed = [share / kind for share in shares for kind in ("haarcascades", "lbpcascades")]
+    return [Path(wheel), *installed] if wheel else installed
+
+
+def _why_absent(given: str) -> str:
+    if os.path.isdir(given):
+        inside = os.path.join(given, "cascade.xml")
+        return "this is a folder, not a model file" + (f"; try {inside}" if os.path.isfile(inside) else "")
+    file_name = os.path.basename(given)
+    if file_name.startswith(_STOCK_PREFIXES):
+        for place in stock_folders():
+            if os.path.isfile(place / file_name):
+                return f"no such file; the bare name {file_name!r} loads the copy in {place}"
+        if file_name.startswith("lbp"):
+            return f"no such file; the stock LBP cascades are in {_LBP_PACKAGES}"
+        return f"no such file; the stock Haar cascades are in {_HAAR_PACKAGES}"
+    if os.path.dirname(given):
+        return "no such file"
+    bundled = ", ".join(sorted(path.stem for path in BUNDLED_FOLDER.glob("*.xml")))
+    return (
+        f"no such file, bundled model ({bundled}) or installed stock cascade; "
+        f"the stock Haar cascades are in {_HAAR_PACKAGES}"
+    )
