@@ -1,0 +1,61 @@
+"""The one image pyramid: planes, and layers resampled from them on demand."""
+
+from __future__ import annotations
+
+import enum
+import threading
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cv_premap import kernels
+from cv_premap.arrays import Array, Image
+
+if TYPE_CHECKING:
+    from cv_premap.kernels.scan import Pyramid, Workspace
+
+# Pixel (x, y) of a layer is read from the image halved `level` times, at
+# ratio_x * (x + left + 0.5) - 0.5 and likewise in y. Windows lie `step` pixels apart.
+LAYER = np.dtype(
+    [(name, np.float64) for name in ("ratio_x", "ratio_y", "left", "top")]
+    + [(name, np.int32) for name in ("level", "width", "height", "step")]
+)
+
+
+class Colours(enum.IntEnum):
+    """Which planes a feature family reads."""
+
+    GREY = 0  # OpenCV's grey
+    TONE = 1  # brightness of the square-rooted colours
+    OPPONENT = 2  # that and two colour differences, which a grey image goes without
+
+
+class _Workspaces(threading.local):
+    def __init__(self) -> None:
+        self.by_isa: dict[str, Workspace] = {}
+
+
+_workspaces = _Workspaces()
+
+
+def workspace() -> Workspace:
+    """The calling thread's memory for resampling and scanning."""
+    isa = kernels.active()
+    if isa not in _workspaces.by_isa:
+        _workspaces.by_isa[isa] = kernels.scan.Workspace()
+    return _workspaces.by_isa[isa]
+
+
+def make_pyramid(image: Image, colours: Colours, levels: int = 1) -> Pyramid:
+    """The planes of a grey, BGR or BGRA image. They are filled in by the first scan or cut."""
+    pixels = image[:, :, None] if image.ndim == 2 else image
+    if not pixels[0].flags.c_contiguous:
+        pixels = np.ascontiguousarray(pixels)
+    return kernels.scan.Pyramid(pixels, colours, levels)
+
+
+def cut_layers(pyramid: Pyramid, layers: Array) -> Image:
+    """The pixels of one or more layers of equal size: (layers, planes, height, width)."""
+    crops = np.empty((len(layers), pyramid.planes, layers["height"][0], layers["width"][0]), np.uint8)
+    pyramid.cut(layers.view(np.uint8), crops, workspace())
+    return crops

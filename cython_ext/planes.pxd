@@ -1,0 +1,83 @@
+# An image as 8-bit planes, at full size and halved again and again.
+from libc.math cimport sqrtf
+from libc.stdint cimport uint8_t
+from libc.string cimport memcpy
+
+
+cdef enum:
+    GREY = 0  # OpenCV's grey
+    TONE = 1  # brightness of the square-rooted colours
+    OPPONENT = 2  # that, green against magenta, and red against blue
+    RUN = 256  # pixels converted at a time
+
+
+cdef struct Level:
+    uint8_t* pixels  # plane after plane; 32 bytes past any row may be read
+    int width
+    int height
+
+
+cdef inline uint8_t* row_of(const Level* level, int plane, int y) noexcept nogil:
+    return level.pixels + (<Py_ssize_t>plane * level.height + y) * level.width
+
+
+cdef inline uint8_t grey_of(const uint8_t* bgr) noexcept nogil:
+    return (3735 * bgr[0] + 19235 * bgr[1] + 9798 * bgr[2] + 16384) >> 15
+
+
+cdef inline void take_roots(const uint8_t* values, Py_ssize_t count, uint8_t* roots) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        roots[i] = <int>(sqrtf(<float>(255 * values[i])) + <float>0.5)
+
+
+cdef inline uint8_t signed_byte(short difference) noexcept nogil:
+    cdef short low = -128, high = 127
+    return min(max(difference, low), high) + 128
+
+
+cdef inline void convert_colour(
+    const uint8_t* source, int channels, int colours, const Level* level, int y
+) noexcept nogil:
+    cdef uint8_t roots[4 * RUN]
+    cdef uint8_t mixed[3][RUN]
+    cdef short blue, green, red
+    cdef Py_ssize_t x, run, count, plane, width = level.width
+    cdef uint8_t* target = row_of(level, 0, y)
+    if colours == GREY:
+        for x in range(width):
+            target[x] = grey_of(source + x * channels)
+        return
+    for run in range((width + RUN - 1) // RUN):
+        count = min(<Py_ssize_t>RUN, width - run * RUN)
+        take_roots(source + run * RUN * channels, count * channels, roots)
+        for x in range(count):
+            blue, green, red = roots[x * channels], roots[x * channels + 1], roots[x * channels + 2]
+            mixed[0][x] = (blue + 2 * green + red + 2) >> 2
+            mixed[1][x] = signed_byte(2 * green - red - blue)
+            mixed[2][x] = signed_byte(red - blue)
+        for plane in range(3 if colours == OPPONENT else 1):
+            memcpy(row_of(level, plane, y) + run * RUN, mixed[plane], count)
+
+
+cdef inline void convert_row(
+    const uint8_t* source, int channels, int colours, const Level* level, int y
+) noexcept nogil:
+    # A constant channel count lets the compiler vectorise each case.
+    if channels == 3:
+        convert_colour(source, 3, colours, level, y)
+    elif channels == 4:
+        convert_colour(source, 4, colours, level, y)
+    elif colours == GREY:
+        memcpy(row_of(level, 0, y), source, level.width)
+    else:
+        take_roots(source, level.width, row_of(level, 0, y))
+
+
+cdef inline void halve_row(const Level* larger, const Level* level, int plane, int y) noexcept nogil:
+    cdef const uint8_t* above = row_of(larger, plane, 2 * y)
+    cdef const uint8_t* below = row_of(larger, plane, 2 * y + 1)
+    cdef uint8_t* target = row_of(level, plane, y)
+    cdef Py_ssize_t x
+    for x in range(level.width):
+        target[x] = (above[2 * x] + above[2 * x + 1] + below[2 * x] + below[2 * x + 1] + 2) >> 2

@@ -1,0 +1,44 @@
+# The contract between the scan driver and a feature family.
+#
+# A family's extension class fills in a Scanner and hands out `capsule_of(&scanner)` as `.capsule`.
+# The driver calls `scan` once for each band, from any thread.
+from cpython.pycapsule cimport PyCapsule_New
+from libc.stdint cimport int32_t, uint16_t
+
+
+cdef struct Hit:
+    int32_t layer  # filled in by the driver
+    int32_t x  # the window's corner; a family reports it within the band
+    int32_t y
+    int32_t view
+    double score
+    float adjust[4]  # box regression: centre shift in object sizes, and log size ratio, x then y
+
+
+cdef struct Band:
+    int width  # pixels in a row
+    int height  # rows that may be read
+    int origin_rows  # windows whose top is above this row are this band's; the next band has the rest
+    int step  # pixels between windows, on both axes
+    int planes
+    # Resamples row y of a plane to values from 0 to 255. Fills `width` rounded up to 32 places.
+    void (*read_row)(Band* band, int plane, int y, uint16_t* row) noexcept nogil
+    # This thread's memory, aligned to 64 and not cleared, until the next call. NULL if there is none.
+    void* (*scratch)(Band* band, size_t size) noexcept nogil
+    # Hits may come in any order.
+    void (*report)(Band* band, const Hit* hit) noexcept nogil
+
+
+cdef struct Scanner:
+    void (*scan)(const void* cascade, Band* band) noexcept nogil
+    const void* cascade
+    int window_height  # rows that the tallest window reads
+    int band_pixels  # layers with more pixels than this are cut into bands
+
+
+cdef inline object capsule_of(Scanner* scanner):
+    return PyCapsule_New(scanner, NULL, NULL)
+
+
+cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t multiple) noexcept nogil:
+    return (count + multiple - 1) // multiple * multiple

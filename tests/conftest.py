@@ -1,0 +1,30 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from cv_premap import kernels, threads
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real data sets (data/) and real users' files (files/)."""
+    folder = os.environ.get("CV_PREMAP_DATA")
+    if not folder:
+        pytest.skip("CV_PREMAP_DATA is not set")
+    return Path(folder)
+
+
+@pytest.fixture(params=kernels.available())
+def isa(request):
+    """Runs a test on every instruction set. Make detectors and trainers inside the test."""
+    before = kernels.active()
+    kernels.use(request.param)
+    yield request.param
+    kernels.use(before)
+
+
+@pytest.fixture(autouse=True)
+def default_threads():
+    yield
+    threads.setNumThreads(-1)
