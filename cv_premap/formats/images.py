@@ -39,7 +39,12 @@ def read_image(path: str | os.PathLike[str], grey: bool = False) -> Image:
         data = Path(path).read_bytes()
         picture = _open(io.BytesIO(data))
         if picture.format in _JPEG_FORMATS:
-            return _decode_jpeg(data, grey)
+            # OpenCV is twice as fast as Pillow here. What it refuses, Pillow reads or explains.
+            image = cv2.imdecode(
+                np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE if grey else cv2.IMREAD_COLOR
+            )
+            if image is not None:
+                return cast("Image", image)
         return _to_array(_upright(picture), grey)
 
 
@@ -104,14 +109,6 @@ def _open(file: io.BufferedIOBase) -> Picture:
     if picture.width * picture.height > MAX_PIXELS:
         raise InputError(_TOO_LARGE)
     return picture
-
-
-def _decode_jpeg(data: bytes, grey: bool) -> Image:
-    """OpenCV decodes JPEG twice as fast as Pillow, and straight to grey or BGR."""
-    image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE if grey else cv2.IMREAD_COLOR)
-    if image is None:
-        raise InputError("damaged or cut-off JPEG")
-    return cast("Image", image)
 
 
 def _upright(picture: Picture) -> Picture:

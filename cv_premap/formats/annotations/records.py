@@ -64,6 +64,7 @@ class Annotations:
     images: list[AnnotatedImage] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # images and boxes left out, by file and line
     are_crops: bool = False  # each picture is one object, so none of it is background
+    ignored_are_crowds: bool = False  # an ignored box is a region of many objects, not one difficult object
 
     def add(self, path: Path, origin: Path, line: int | None, boxes: Iterable[Box]) -> None:
         """Add an image, leaving out and noting the boxes that no image could hold."""

@@ -1,0 +1,52 @@
+"""Pairing one image's detections with its true boxes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cv_premap.arrays import Array, Floats
+
+HIT, FALSE, IGNORED = 1, 0, -1
+
+
+def reshaped(boxes: Floats, aspect: float) -> Floats:
+    """The boxes with their widths set to `aspect` times their heights, about their centres."""
+    result = boxes.copy()
+    result[:, 2] = aspect * boxes[:, 3]
+    result[:, 0] += (boxes[:, 2] - result[:, 2]) / 2
+    return result
+
+
+def overlaps(found: Floats, truth: Floats, crowds: Array | None = None) -> Floats:
+    """Intersection over union, as (found, truth). For a crowd it is the share of the found box inside."""
+    starts = np.maximum(found[:, None, :2], truth[None, :, :2])
+    ends = np.minimum((found[:, :2] + found[:, 2:])[:, None], (truth[:, :2] + truth[:, 2:])[None])
+    shared = (ends - starts).clip(0).prod(axis=2)
+    own = (found[:, 2] * found[:, 3])[:, None]
+    whole = own + truth[:, 2] * truth[:, 3] - shared
+    if crowds is not None:
+        whole = np.where(crowds, own, whole)
+    return np.asarray(shared / np.maximum(whole, 1e-12))
+
+
+def match_dollar(overlap: Floats, ignored: Array, least: float) -> Array:
+    """Each detection, best first, takes the unmatched object that it overlaps most."""
+    close = overlap >= least
+    outcomes = np.where(close[:, ignored].any(axis=1), IGNORED, FALSE)
+    free = ~ignored
+    for index in np.flatnonzero(close[:, free].any(axis=1)):
+        best = np.argmax(overlap[index] * free)
+        if free[best] and close[index, best]:
+            outcomes[index], free[best] = HIT, False
+    return outcomes
+
+
+def match_voc(overlap: Floats, ignored: Array, least: float) -> Array:
+    """Each detection, best first, goes to the box that it overlaps most, and is false if that is taken."""
+    outcomes = np.full(len(overlap), FALSE)
+    if overlap.size:
+        close = np.flatnonzero(overlap.max(axis=1) >= least)
+        best = overlap[close].argmax(axis=1)
+        outcomes[close[np.unique(best, return_index=True)[1]]] = HIT
+        outcomes[close[ignored[best]]] = IGNORED
+    return outcomes
