@@ -46,7 +46,7 @@ class Report:
 
     @property
     def miss_per_window(self) -> dict[float, float]:
-        """Miss rates by false positives per window, at the rates that there were enough windows to measure."""
+        """Miss rates by false positives per window, at each rate that the windows suffice to measure."""
         curve = self.window_curve
         return {rate: curve.miss_at(rate) for rate in _WINDOW_RATES if curve and rate * curve.trials >= 1}
 
