@@ -168,7 +168,7 @@ class TrainingOptions:
         None, "-channels", one_of("HOG", "HOG+LUV"), "what blocks hold", ("HOG",), "featureParams/channels"
     )
     object_size: tuple[int, int] | None = setting(
-        None, "-objectSize", SIZE, "the object's size in the middle of the window", saved="objectSize"
+        None, "-objectSize", SIZE, "the object's size in the middle of the window", PREMAPPED, "objectSize"
     )
     mirror: bool = setting(False, "-mirror", SWITCH, "add each positive's mirror image", saved="mirror")
     seed: int = setting(0, "-seed", whole(0, 2**31 - 1), "the same seed gives the same file")

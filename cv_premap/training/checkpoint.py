@@ -1,0 +1,156 @@
+"""The -data folder: params.xml, a file for each finished stage, and the cascade so far."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cv_premap.errors import InputError
+from cv_premap.formats import opencv_cascade
+from cv_premap.formats.cascades import save_cascade
+from cv_premap.formats.storage import read_storage, write_storage
+from cv_premap.model.cascade import Cascade
+from cv_premap.model.opencv import OpenCvCascade
+from cv_premap.training.family import Family, Stage
+from cv_premap.training.options import PREMAPPED, SETTINGS, TrainingOptions, checked, show
+
+_PREMAPPED_STAGE_TYPE = "PREMAP_BOOST"
+
+
+class Checkpoint:
+    """A training folder, ours or opencv_traincascade's. Every file in it is written whole or not at all."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        """Make the folder if it is missing, and make sure that it can be written."""
+        self.folder = Path(folder)
+        self.params_path = self.folder / "params.xml"
+        self.cascade_path = self.folder / "cascade.xml"
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryFile(dir=self.folder, buffering=0) as probe:
+                probe.write(b"\0")
+        except FileExistsError:
+            raise InputError("this is a file; -data needs a folder", folder) from None
+        except OSError as error:
+            raise InputError(f"the -data folder cannot be written ({error.strerror})", folder) from None
+
+    def view(self, index: int) -> Checkpoint:
+        """The sub-folder for one view's cascade."""
+        return Checkpoint(self.folder / f"view{index}")
+
+    def options(self, given: Mapping[str, Any]) -> TrainingOptions:
+        """The given settings, completed from params.xml. Those that contradict it raise InputError."""
+        given = {name: checked(name, value) for name, value in given.items() if value is not None}
+        saved = self._saved_settings()
+        clashes = [
+            f"{SETTINGS[name].flag} is {show(given[name])} here but {show(value)} there"
+            for name, value in saved.items()
+            if name in given and _as_saved(given[name]) != value
+        ]
+        if clashes:
+            raise InputError(
+                f"these flags contradict the run that this folder holds: {'; '.join(clashes)}. "
+                "Leave them out to resume it, or give an empty -data folder to start afresh",
+                self.params_path,
+            )
+        return TrainingOptions.from_given(**{**saved, **given})
+
+    def load_stages(self, family: Family[Stage], limit: int) -> list[Stage]:
+        """The finished stages, up to the first gap or `limit`."""
+        stages: list[Stage] = []
+        while len(stages) < limit and (path := self._stage_path(len(stages))).exists():
+            remedy = "delete the file to train that stage again"
+            try:
+                _, tree = read_storage(path)
+            except InputError as error:
+                raise InputError(f"{error}; {remedy}") from None
+            try:
+                stages.append(family.stage_from_tree(tree))
+            except InputError as error:
+                raise InputError(f"{error}; {remedy}", path) from None
+        return stages
+
+    def save_params(self, options: TrainingOptions) -> None:
+        """Write params.xml, which binds later runs in this folder. `save_stage` does it with stage 0."""
+        write_storage(self.params_path, "params", _params_tree(options))
+
+    def save_stage(self, options: TrainingOptions, family: Family[Stage], stages: Sequence[Stage]) -> None:
+        """Write the last of these stages."""
+        index = len(stages) - 1
+        if index == 0:
+            self.save_params(options)
+        # A later stage beyond a gap was trained behind another stage than this one, and must not be resumed.
+        follower = self._stage_path(index + 1)
+        if follower.exists():
+            follower.replace(follower.with_suffix(".xml.old"))
+        write_storage(self._stage_path(index), f"stage{index}", family.stage_to_tree(stages[-1]))
+
+    def save_cascade(self, options: TrainingOptions, model: Cascade) -> None:
+        """Write cascade.xml."""
+        old_format = options.base_format_save and options.uses("base_format_save")
+        if isinstance(model, OpenCvCascade) and not old_format:
+            params = _params_tree(options)
+            tree = opencv_cascade.to_tree(model, params["stageParams"], params["featureParams"])
+            write_storage(self.cascade_path, "cascade", tree)
+        else:
+            save_cascade(model, self.cascade_path, old_format=old_format)
+
+    def _stage_path(self, index: int) -> Path:
+        return self.folder / f"stage{index}.xml"
+
+    def _saved_settings(self) -> dict[str, Any]:
+        if not self.params_path.exists():
+            if self._stage_path(0).exists():
+                problem = (
+                    "this folder has stages but no params.xml; restore it, or give an empty -data folder"
+                )
+                raise InputError(problem, self.folder)
+            return {}
+        _, tree = read_storage(self.params_path)
+        try:
+            return _settings_from(tree)
+        except InputError as error:
+            raise InputError(f"this run cannot be resumed: {error}", self.params_path) from None
+
+
+def _params_tree(options: TrainingOptions) -> dict[str, Any]:
+    tree: dict[str, Any] = {"stageType": _PREMAPPED_STAGE_TYPE if options.is_premapped else "BOOST"}
+    for name, entry in SETTINGS.items():
+        value = getattr(options, name)
+        if entry.saved and options.uses(name) and value is not None:
+            group, _, key = entry.saved.rpartition("/")
+            node = tree.setdefault(group, {}) if group else tree
+            node[key] = int(value) if isinstance(value, bool) else value
+    if not options.is_premapped:
+        sizes = {"maxCatCount": 256 if options.feature_type == "LBP" else 0, "featSize": 1}
+        tree["featureParams"] = sizes | tree.get("featureParams", {})
+    return tree
+
+
+def _settings_from(tree: Any) -> dict[str, Any]:
+    found = {name: _look_up(tree, entry.saved) for name, entry in SETTINGS.items() if entry.saved}
+    saved = {name: _as_saved(checked(name, value)) for name, value in found.items() if value is not None}
+    for name in ("feature_type", "width", "height"):
+        if name not in saved:
+            raise InputError(f"<{SETTINGS[name].saved}> is missing")
+    if saved["feature_type"] in PREMAPPED and tree.get("stageType") != _PREMAPPED_STAGE_TYPE:
+        raise InputError(
+            "its stages are OpenCV's HOG stumps, not pre-mapped ones; give an empty -data folder"
+        )
+    return saved
+
+
+def _look_up(tree: Any, path: str) -> Any:
+    for key in path.split("/"):
+        tree = tree.get(key) if isinstance(tree, dict) else None
+    return tree
+
+
+def _as_saved(value: Any) -> Any:
+    """OpenCV keeps rates as float32, so that 0.995 comes back as 0.99500000476."""
+    return float(str(np.float32(value))) if isinstance(value, float) else value
