@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from cv_premap.kernels import scan as scan
+    from cv_premap.kernels import splits as splits
 
 _INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
 
