@@ -80,6 +80,13 @@ LANES_INLINE U16 load_halves(const uint16_t* low, const uint16_t* high) {
     RETURN_PARTS(U16, ((const U16*)(p < U16::PARTS / 2 ? low : high))->part[p % (U16::PARTS / 2)]);
 #endif
 }
+LANES_INLINE U32 splat_halves(uint32_t low, uint32_t high) {
+#if PART_BYTES == 64
+    RETURN_PARTS(U32, _mm512_mask_set1_epi32(_mm512_set1_epi32(low), 0xff00, high));
+#else
+    RETURN_PARTS(U32, (p < U32::PARTS / 2 ? low : high) - U32::Part{});
+#endif
+}
 LANES_INLINE U16 load_bytes(const uint8_t* from) {
 #if PART_BYTES == 64
     RETURN_PARTS(U16, _mm512_cvtepu8_epi16(_mm256_loadu_si256((const __m256i*)from)));

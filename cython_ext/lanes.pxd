@@ -25,6 +25,7 @@ cdef extern from "lanes.h" nogil:
     void store[T](T* target, Lanes[T] a)
     T lane[T](Lanes[T] a, int index)
     U16 load_halves(const uint16_t* low, const uint16_t* high)
+    U32 splat_halves(uint32_t low, uint32_t high)
     U16 load_bytes(const uint8_t* source)
     F32 f32 "splat<float>"(float value)
     I32 i32 "splat<int32_t>"(int32_t value)
@@ -67,4 +68,5 @@ cdef extern from "lanes.h" nogil:
     uint16_t lookup_code(int place)
     U16 lookup_words(const uint16_t* words, const int32_t* starts, U16 codes)
 
+    enum: PART_BYTES
     int cpu_level()
