@@ -195,3 +195,17 @@ def test_scenes_beside_their_list_are_not_taken_for_crops(tmp_path):
     write_image(tmp_path / "a.png", np.zeros((50, 50), np.uint8))
     (tmp_path / "info.lst").write_text("a.png 1 1 2 3 4")
     assert boxes_of(read_annotations(tmp_path)) == [[[1, 2, 3, 4]]]
+
+
+def test_boxes_drawn_on_a_sideways_picture_are_not_used(sources):
+    tree = coco_tree(SCENES)
+    tree["images"][0].update(width=64, height=128)
+    tree["images"][2].update(width=128, height=64)
+    sources["coco"].write_text(json.dumps(tree))
+    loader = Loader()
+    assert [loader.annotated(entry) is None for entry in cats_in(sources["coco"]).images] == [
+        True,
+        False,
+        False,
+    ]
+    assert "0.png: is 128x64 but was annotated as 64x128" in loader.problems[0]

@@ -40,6 +40,10 @@ class Loader:
         if image is None:
             return None
         height, width = image.shape[:2]
+        if width != height and entry.stated_size == (height, width) and len(entry.boxes):
+            turned = f"is {width}x{height} but was annotated as {height}x{width}, perhaps without its EXIF rotation"
+            self._problems[unreadable(entry, InputError(turned, entry.path))] = None
+            return None
         corners, sizes = entry.boxes[:, :2], entry.boxes[:, 2:]
         inside = np.asarray(((corners < (width, height)) & (corners + sizes > 0)).all(axis=1))
         if inside.all():

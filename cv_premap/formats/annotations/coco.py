@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cv_premap.errors import InputError
-from cv_premap.formats.annotations.records import Annotations, Box, choose_label
+from cv_premap.formats.annotations.records import Annotations, Box, choose_label, stated_size
 from cv_premap.formats.lists import locate, read_text
 
 _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
@@ -38,8 +38,9 @@ def read_coco(source: Path, label: str | None) -> Annotations:
                 f"{source}: annotations[{index}] is of image {image}, which is not listed"
             )
     folders = _image_folders(source, list(files.values())[:20])
-    for image, name in files.items():
-        annotations.add(locate(name, folders), source, None, boxes[image])
+    for (image, name), item in zip(files.items(), tree["images"], strict=True):
+        size = stated_size(item.get("width"), item.get("height"))
+        annotations.add(locate(name, folders), source, None, boxes[image], size)
     return annotations
 
 
@@ -66,7 +67,7 @@ def _without_outline(item: dict[str, Any]) -> dict[str, Any]:
 
 def _by_id(items: Any, key: str, section: str, source: Path) -> dict[str, str]:
     try:
-        table = {str(item["id"]): str(item[key]) for item in items}
+        table = {str(item["id"]): str(item[key]).strip() for item in items}
     except _MALFORMED:
         raise InputError(f'each of "{section}" needs an "id" and a "{key}"', source) from None
     if len(table) < len(items):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,18 +41,17 @@ class AnnotatedImage(ListedImage):
     ignored: Flags  # difficult or crowd: neither an object to find nor background
     truncated: Flags
     box_lines: tuple[int | None, ...] = ()  # where each box has a line of its own
+    stated_size: Size | None = None  # the size of the picture that was annotated, if the format says
 
     def select(self, keep: Flags) -> AnnotatedImage:
         """This image with only some of its boxes."""
         lines = tuple(line for line, kept in zip(self.box_lines, keep, strict=False) if kept)
-        return AnnotatedImage(
-            self.path,
-            self.origin,
-            self.line,
-            self.boxes[keep],
-            self.ignored[keep],
-            self.truncated[keep],
-            lines,
+        return replace(
+            self,
+            boxes=self.boxes[keep],
+            ignored=self.ignored[keep],
+            truncated=self.truncated[keep],
+            box_lines=lines,
         )
 
     def box_problem(self, index: int, fault: str) -> str:
@@ -66,7 +65,9 @@ class Annotations:
     are_crops: bool = False  # each picture is one object, so none of it is background
     ignored_are_crowds: bool = False  # an ignored box is a region of many objects, not one difficult object
 
-    def add(self, path: Path, origin: Path, line: int | None, boxes: Iterable[Box]) -> None:
+    def add(
+        self, path: Path, origin: Path, line: int | None, boxes: Iterable[Box], size: Size | None = None
+    ) -> None:
         """Add an image, leaving out and noting the boxes that no image could hold."""
         good = []
         for box in boxes:
@@ -78,7 +79,7 @@ class Annotations:
         ignored = np.array([box.ignored for box in good], np.bool_)
         truncated = np.array([box.truncated for box in good], np.bool_)
         lines = tuple([box.line for box in good])
-        self.images.append(AnnotatedImage(path, origin, line, places, ignored, truncated, lines))
+        self.images.append(AnnotatedImage(path, origin, line, places, ignored, truncated, lines, size))
 
     def measure(self, entry: ListedImage) -> Size | None:
         """The image's size, or None with a note if it cannot be read."""
@@ -99,6 +100,14 @@ def unreadable(entry: ListedImage, error: InputError) -> str:
 def _box_problem(entry: ListedImage, box: Iterable[float], line: int | None, fault: str) -> str:
     numbers = " ".join(f"{value:g}" for value in box)
     return str(InputError(f"box {numbers} of {entry.path.name} {fault}", entry.origin, line or entry.line))
+
+
+def stated_size(width: Any, height: Any) -> Size | None:
+    """Tools often leave these out or blank, and the boxes do not depend on them."""
+    try:
+        return int(float(width)), int(float(height))
+    except (TypeError, ValueError, OverflowError):
+        return None
 
 
 def choose_label(labels: Collection[str], wanted: str | None, source: Path) -> str | None:

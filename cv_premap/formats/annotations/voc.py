@@ -10,8 +10,9 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.parsers.expat import ErrorString
 
+from cv_premap.arrays import Size
 from cv_premap.errors import InputError
-from cv_premap.formats.annotations.records import Annotations, Box, choose_label
+from cv_premap.formats.annotations.records import Annotations, Box, choose_label, stated_size
 from cv_premap.formats.images import is_image_name
 from cv_premap.formats.lists import read_bytes
 
@@ -23,6 +24,7 @@ class _Sheet(NamedTuple):
     path: Path
     image_name: str
     objects: list[tuple[str, Box]]
+    size: Size | None
 
 
 def read_voc(source: Path, xml_files: Iterable[str], label: str | None) -> Annotations:
@@ -35,7 +37,7 @@ def read_voc(source: Path, xml_files: Iterable[str], label: str | None) -> Annot
     finder = _ImageFinder()
     for sheet in sheets:
         boxes = [box for name, box in sheet.objects if name == chosen]
-        annotations.add(finder.find(sheet), sheet.path, None, boxes)
+        annotations.add(finder.find(sheet), sheet.path, None, boxes, sheet.size)
     return annotations
 
 
@@ -60,7 +62,8 @@ def _read_sheet(path: Path) -> _Sheet | None:
     elements = root.findall("object")
     lines = _object_lines(data, len(elements))
     objects = [_read_object(element, path, line) for element, line in zip(elements, lines, strict=True)]
-    return _Sheet(path, root.findtext("filename", "").strip(), objects)
+    size = stated_size(root.findtext("size/width"), root.findtext("size/height"))
+    return _Sheet(path, root.findtext("filename", "").strip(), objects, size)
 
 
 def _object_lines(data: bytes, count: int) -> Sequence[int | None]:
