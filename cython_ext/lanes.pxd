@@ -62,6 +62,9 @@ cdef extern from "lanes.h" nogil:
     Lanes[T] odds[T](Lanes[T] a, Lanes[T] b)
     Lanes[T] zip_low[T](Lanes[T] a, Lanes[T] b)
     Lanes[T] zip_high[T](Lanes[T] a, Lanes[T] b)
+    Lanes[T] add_neighbours[T](Lanes[T] a, Lanes[T] b)
+    F32 sum_eights(F32* vectors)
+    I32 sum_eights(I32* vectors)
 
     Lanes[T] lookup32[T](const T* table, I32 index)
     enum: LOOKUP_WORDS
