@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,10 @@ from cv_premap.model.cascade import Cascade
 from cv_premap.model.opencv import OpenCvCascade
 from cv_premap.training.family import Family, Stage
 from cv_premap.training.options import PREMAPPED, SETTINGS, TrainingOptions, checked, show
+from cv_premap.training.record import StageRecord
 
 _PREMAPPED_STAGE_TYPE = "PREMAP_BOOST"
+_STATISTICS = "statistics"  # positives, negatives, acceptance ratio, then each round's two rates
 
 
 class Checkpoint:
@@ -79,8 +82,14 @@ class Checkpoint:
         """Write params.xml, which binds later runs in this folder. `save_stage` does it with stage 0."""
         write_storage(self.params_path, "params", _params_tree(options))
 
-    def save_stage(self, options: TrainingOptions, family: Family[Stage], stages: Sequence[Stage]) -> None:
-        """Write the last of these stages."""
+    def save_stage(
+        self,
+        options: TrainingOptions,
+        family: Family[Stage],
+        stages: Sequence[Stage],
+        record: StageRecord | None = None,
+    ) -> None:
+        """Write the last of these stages, with its statistics for the report of a resumed run."""
         index = len(stages) - 1
         if index == 0:
             self.save_params(options)
@@ -88,7 +97,24 @@ class Checkpoint:
         follower = self._stage_path(index + 1)
         if follower.exists():
             follower.replace(follower.with_suffix(".xml.old"))
-        write_storage(self._stage_path(index), f"stage{index}", family.stage_to_tree(stages[-1]))
+        tree = family.stage_to_tree(stages[-1])
+        if record:
+            counts = [record.positives, record.negatives, record.acceptance_ratio]
+            tree[_STATISTICS] = [*counts, *(rate for rates in record.rounds for rate in rates)]
+        write_storage(self._stage_path(index), f"stage{index}", tree)
+
+    def load_records(self, count: int, view: int = 0) -> list[StageRecord]:
+        """The statistics of the first `count` stages, where their files have any."""
+        records = []
+        for index in range(count):
+            numbers = read_storage(self._stage_path(index))[1].get(_STATISTICS)
+            with suppress(TypeError, ValueError):
+                positives, negatives, acceptance_ratio, *rates = map(float, numbers)
+                if rounds := list(zip(rates[::2], rates[1::2], strict=True)):
+                    records.append(
+                        StageRecord(index, int(positives), int(negatives), acceptance_ratio, rounds, view)
+                    )
+        return records
 
     def save_cascade(self, options: TrainingOptions, model: Cascade) -> None:
         """Write cascade.xml."""
