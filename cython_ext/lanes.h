@@ -290,6 +290,78 @@ LANES_INLINE U16 lookup_words(const uint16_t* words, const int32_t* starts, U16 
 #endif
 }
 
+// Bit `code` of a table of 256 bits, in the sign bit. The other bits mean nothing.
+LANES_INLINE U16 table_bit(const uint8_t* table, U16 code) {
+#if PART_BYTES == 64
+    const __m512i words = _mm512_castsi256_si512(_mm256_loadu_si256((const __m256i*)table));
+    RETURN_PARTS(U16, (U16::Part)_mm512_permutexvar_epi16((__m512i)(code.part[0] >> 4), words) << (~code.part[0] & 15));
+#elif PART_BYTES == 32
+    const __m256i factors = _mm256_set1_epi64x(0x0102040810204080);
+    auto half = [&](int h, int p) { return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)table + h)), (__m256i)(code.part[p] >> 3)); };
+    RETURN_PARTS(U16, (U16::Part)_mm256_blendv_epi8(half(0, p), half(1, p), (__m256i)code.part[p]) * (U16::Part)_mm256_shuffle_epi8(factors, (__m256i)(code.part[p] & 7)) << 8);
+#elif defined(NEON)
+    RETURN_PARTS(U16, (U16::Part)vqtbl2q_u8(uint8x16x2_t{vld1q_u8(table), vld1q_u8(table + 16)}, (uint8x16_t)(code.part[p] >> 3)) << (15 - (code.part[p] & 7)));
+#else
+    RETURN_LANES(uint16_t, table[lane(code, i) >> 3] << (15 - (lane(code, i) & 7)));
+#endif
+}
+// Lane i of columns[k] becomes words[starts[i] + k], for k below 8.
+LANES_INLINE void gather_words(const uint16_t* words, const int32_t* starts, U16* columns) {
+#if defined(X86) || defined(NEON)
+    EACH(p, U16::PARTS) {
+        U16::Part rows[8], zipped[8];
+        EACH(r, 8) {
+            auto run = [&](int g) { return words + starts[p * U16::PER_PART + 8 * g + r]; };
+#if PART_BYTES == 64
+            __m512i all = _mm512_castsi128_si512(_mm_loadu_si128((const __m128i*)run(0)));
+            EACH(g, 3) all = _mm512_mask_broadcast_i32x4(all, 0xf0 << 4 * g, _mm_loadu_si128((const __m128i*)run(g + 1)));
+            rows[r] = (U16::Part)all;
+#elif PART_BYTES == 32
+            rows[r] = (U16::Part)_mm256_loadu2_m128i((const __m128i*)run(1), (const __m128i*)run(0));
+#else
+            rows[r] = ((const U16*)run(0))->part[0];
+#endif
+        }
+#ifdef X86
+#define ZIP(half, bits, a, b) (U16::Part)X86(unpack##half##_epi##bits)((X86_INT)a, (X86_INT)b)
+        EACH(r, 4) { zipped[r] = ZIP(lo, 16, rows[2 * r], rows[2 * r + 1]); zipped[r + 4] = ZIP(hi, 16, rows[2 * r], rows[2 * r + 1]); }
+        EACH(r, 4) { rows[r + (r & 2)] = ZIP(lo, 32, zipped[2 * r], zipped[2 * r + 1]); rows[r + (r & 2) + 2] = ZIP(hi, 32, zipped[2 * r], zipped[2 * r + 1]); }
+        EACH(r, 4) { columns[2 * r].part[p] = ZIP(lo, 64, rows[2 * r], rows[2 * r + 1]); columns[2 * r + 1].part[p] = ZIP(hi, 64, rows[2 * r], rows[2 * r + 1]); }
+#else
+        EACH(round, 3) {
+            EACH(r, 4) { zipped[2 * r] = vzip1q_u16(rows[r], rows[r + 4]); zipped[2 * r + 1] = vzip2q_u16(rows[r], rows[r + 4]); }
+            EACH(r, 8) columns[r].part[p] = rows[r] = zipped[r];
+        }
+#endif
+    }
+#else
+    for (int k = 0; k < 8; ++k) for (int i = 0; i < 32; ++i) std::memcpy((char*)(columns + k) + 2 * i, words + starts[i] + k, 2);
+#endif
+}
+// The last lane, in every lane.
+PRIMITIVE Lanes<T> last_lane(Lanes<T> a) {
+#ifdef LANES_VECTOR
+    constexpr int N = Lanes<T>::PER_PART, LAST = Lanes<T>::PARTS - 1;
+    RETURN_PARTS(Lanes<T>, (shuffled<N - 1, 0, 1, 0>(a.part[LAST], a.part[LAST], std::make_index_sequence<N>())));
+#else
+    return splat(lane(a, Lanes<T>::COUNT - 1));
+#endif
+}
+// Each lane plus all before it.
+template <class T, int SHIFT = 1> LANES_INLINE Lanes<T> running_sum(Lanes<T> a) {
+    constexpr int N = Lanes<T>::PER_PART;
+#ifdef LANES_VECTOR
+    if constexpr (SHIFT < N) {
+        EACH(p, Lanes<T>::PARTS) a.part[p] += shuffled<N - SHIFT, 1, 1, 0>(typename Lanes<T>::Part{}, a.part[p], std::make_index_sequence<N>());
+        return running_sum<T, 2 * SHIFT>(a);
+    }
+    EACH(p, Lanes<T>::PARTS - 1) a.part[p + 1] += shuffled<N - 1, 0, 1, 0>(a.part[p], a.part[p], std::make_index_sequence<N>());
+#else
+    EACH(p, Lanes<T>::PARTS - 1) a.part[p + 1] += a.part[p];
+#endif
+    return a;
+}
+
 // Which instruction sets the CPU and the operating system support: 0 baseline, 1 AVX2, 2 AVX-512.
 inline int cpu_level() {
 #if defined(__GNUC__) && defined(__x86_64__)

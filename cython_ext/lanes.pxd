@@ -72,4 +72,9 @@ cdef extern from "lanes.h" nogil:
     U16 lookup_words(const uint16_t* words, const int32_t* starts, U16 codes)
 
     enum: PART_BYTES
+    U16 table_bit(const uint8_t* table, U16 code)
+    void gather_words(const uint16_t* words, const int32_t* starts, U16* columns)
+    Lanes[T] last_lane[T](Lanes[T] a)
+    Lanes[T] running_sum[T](Lanes[T] a)
+
     int cpu_level()

@@ -211,7 +211,8 @@ cdef class Scan:
         cdef int height = min(layer.height - job.top, job.origin_rows - 1 + self.scanner.window_height)
         cdef Visit visit
         visit.band = Band(
-            layer.width, height, job.origin_rows, layer.step, self.pyramid.planes, read_row, lend_scratch, report
+            layer.width, height, job.origin_rows, layer.step, self.pyramid.planes, job.top,
+            read_row, lend_scratch, report,
         )
         visit.job, visit.resampler, visit.scratch = job, resampler, scratch
         if not plan_rows(resampler, self.pyramid.levels + layer.level, layer):

@@ -21,6 +21,7 @@ cdef struct Band:
     int origin_rows  # windows whose top is above this row are this band's; the next band has the rest
     int step  # pixels between windows, on both axes
     int planes
+    int top  # the layer's rows above the band, which may be read at negative y
     # Resamples row y of a plane to values from 0 to 255. Fills `width` rounded up to 32 places.
     void (*read_row)(Band* band, int plane, int y, uint16_t* row) noexcept nogil
     # This thread's memory, aligned to 64 and not cleared, until the next call. NULL if there is none.

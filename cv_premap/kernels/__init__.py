@@ -13,6 +13,8 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from cv_premap.kernels import grouping as grouping
+    from cv_premap.kernels import opencv_scan as opencv_scan
     from cv_premap.kernels import scan as scan
     from cv_premap.kernels import splits as splits
 

@@ -60,6 +60,11 @@ class Trees(_Frozen):
             self.children > 0, (self.children > own) & (self.children < size), self.children >= -size
         )
         _require(valid, "node {} has a child that is not a leaf or a later node of its tree")
+        if nodes > len(self):
+            parents = np.bincount(
+                (np.arange(nodes)[:, None] - own + self.children)[self.children > 0], minlength=nodes
+            )
+            _require(parents == (own[:, 0] > 0), "node {} does not have exactly one parent")
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -67,7 +72,7 @@ class Trees(_Frozen):
     @property
     def first_nodes(self) -> Array:
         """Where each tree's nodes start. Its leaves start at that plus the tree's index."""
-        return self.sizes.cumsum() - self.sizes
+        return np.asarray(self.sizes.cumsum() - self.sizes)
 
     @classmethod
     def joined(cls, parts: Sequence[Trees]) -> Trees:

@@ -1,0 +1,3 @@
+from cv_premap.arrays import Floats, Ints
+
+def group(boxes: Ints, scores: Floats, threshold: int, eps: float) -> tuple[Ints, Ints, Floats]: ...

@@ -1,0 +1,6 @@
+from cv_premap.detection.opencv.plan import Plan
+
+class Scanner:
+    def __init__(self, plan: Plan) -> None: ...
+    @property
+    def capsule(self) -> object: ...

@@ -1,0 +1,173 @@
+# A band's pixels, and the integral images and contrast of a tile of its windows.
+from libc.math cimport sqrt
+from libc.stdint cimport int32_t, uint16_t, uint32_t
+from libc.string cimport memset
+
+from lanes cimport (
+    I32, U16, as_i16, as_i32, as_u16, as_u32, dot_pairs, evens, f32, i32, last_lane, less_bits, load, odds,
+    running_sum, store, to_f32, u16, zip_high, zip_low,
+)
+from opencv_cascade cimport LANES, Cascade, Floats, Group, Ints, Work
+from opencv_features cimport rect_sum
+
+
+cdef inline void read_pixels(const Work* work, uint16_t* above, uint16_t* below) noexcept nogil:
+    """Resamples the band into `work.pixels`, through two spare rows."""
+    cdef int y, height = work.band.height
+    cdef uint16_t* target
+    cdef Py_ssize_t run
+    work.band.read_row(work.band, 0, 0, above)
+    for y in range(height):
+        if y + 1 < height:
+            work.band.read_row(work.band, 0, y + 1, below)
+        if y & work.row_shift == 0:
+            target = work.pixels + (y >> work.row_shift) * work.pitch
+            for run in range((work.band.width + 31) >> 5):
+                store(target + 32 * run, load(above + 32 * run) | load(below + 32 * run) << 8)
+        above, below = below, above
+
+
+cdef inline const uint16_t* pair_row(const Work* work, int y, int left) noexcept nogil:
+    """The words that hold rows y and y ^ 1."""
+    return work.pixels + ((y & ~1) >> work.row_shift) * work.pitch + left
+
+
+cdef inline U16 integrate_run(
+    int step, U16 even, U16 odd, U16 before, uint16_t* row, Py_ssize_t pitch, Py_ssize_t half
+) noexcept nogil:
+    """64 columns of an integral's row, from their pixels. Returns the sum of the row so far."""
+    cdef U16 through = running_sum(even + odd) + before
+    cdef U16 to_odd = through - odd
+    cdef U16 to_even = to_odd - even
+    if step == 2:
+        store(row, load(row - pitch) + to_even)
+        store(row + half, load(row + half - pitch) + to_odd)
+    else:
+        store(row, load(row - pitch) + zip_low(to_even, to_odd))
+        store(row + 32, load(row + 32 - pitch) + zip_high(to_even, to_odd))
+    return last_lane(through)
+
+
+cdef inline void integrate_rows(
+    int step, const Cascade* cascade, const uint16_t* pairs, Py_ssize_t runs, uint16_t* row
+) noexcept nogil:
+    """Two rows of a tile's integral, `runs` times 64 columns wide."""
+    cdef Py_ssize_t run, pitch = cascade.tile_pitch, half = cascade.tile_columns // 2
+    cdef U16 even, odd, upper = u16(0), lower = u16(0)
+    cdef uint16_t* target = row
+    for run in range(runs):
+        even = evens(load(pairs + 64 * run), load(pairs + 64 * run + 32))
+        odd = odds(load(pairs + 64 * run), load(pairs + 64 * run + 32))
+        upper = integrate_run(step, even & u16(255), odd & u16(255), upper, target, pitch, half)
+        lower = integrate_run(step, even >> 8, odd >> 8, lower, target + pitch, pitch, half)
+        target += 64 // step
+
+
+cdef inline void tilt_row(
+    const uint16_t* upright, uint16_t* tilted, Py_ssize_t runs, Py_ssize_t pitch, Py_ssize_t left, Py_ssize_t right
+) noexcept nogil:
+    """A row of the tilted integral, from the two above it. `left` and `right` lead to a word's neighbours.
+
+    It makes each smallest tilted rectangle, two pixels one above the other, sum rightly. All others are
+    made of those, so whatever lies in the first two rows and the outer columns cancels.
+    """
+    cdef U16 pixels
+    cdef Py_ssize_t _
+    for _ in range(runs):
+        pixels = load(upright) - load(upright + left) - load(upright - 2 * pitch) + load(upright + left - 2 * pitch)
+        store(tilted, pixels + load(tilted + left - pitch) + load(tilted + right - pitch) - load(tilted - 2 * pitch))
+        upright += 32
+        tilted += 32
+
+
+cdef inline void tilt_tile_row(int step, const Cascade* cascade, Py_ssize_t runs, uint16_t* row) noexcept nogil:
+    cdef Py_ssize_t pitch = cascade.tile_pitch, half = cascade.tile_columns // 2
+    if step == 2:
+        tilt_row(row, row + 2 * half, runs, pitch, half - 1, half)
+        tilt_row(row + half, row + 3 * half, runs, pitch, -half, 1 - half)
+    else:
+        tilt_row(row, row + 2 * half, 2 * runs, pitch, -1, 1)
+
+
+cdef inline U16 pixels_in(const uint16_t* pairs, int y) noexcept nogil:
+    return load(pairs) >> 8 * (y & 1) & u16(255)
+
+
+cdef inline void swap_squares(const Work* work, int left, Py_ssize_t runs, int added, int removed) noexcept nogil:
+    """Updates the sum of squares down each column, even and odd apart. Row -1 is no row."""
+    cdef const uint16_t* new_row = pair_row(work, added, left)
+    cdef const uint16_t* old_row = pair_row(work, max(removed, 0), left)
+    cdef int32_t* sums = work.columns
+    cdef U16 come, gone, change
+    cdef Py_ssize_t run
+    for run in range(runs):
+        come = pixels_in(new_row + 32 * run, added)
+        gone = pixels_in(old_row + 32 * run, removed) if removed >= 0 else u16(0)
+        change = come - gone
+        store(sums, load(sums) + dot_pairs(as_i16(come + gone), as_i16(as_i32(change) & i32(0xFFFF))))
+        store(sums + 16, load(sums + 16) + dot_pairs(as_i16(come + gone), as_i16(as_i32(change) & i32(~0xFFFF))))
+        sums += 32
+
+
+cdef inline void sum_squares(int step, const Work* work, int left, Py_ssize_t runs, int y) noexcept nogil:
+    """For the windows in row y: the squares in their inner rows, summed up to each even and each odd column."""
+    cdef Py_ssize_t run, half = work.cascade.tile_columns // 2
+    cdef int row, inner = work.cascade.height - 2
+    cdef int32_t* sums = work.columns
+    cdef int32_t* across = sums + 2 * half
+    cdef I32 even, odd, through, before = i32(0)
+    if y == 0:
+        memset(sums, 0, 32 * runs * sizeof(int32_t))
+        for row in range(1, inner + 1):
+            swap_squares(work, left, runs, row, -1)
+    else:
+        for row in range(y + 1 - step, y + 1):
+            swap_squares(work, left, runs, row + inner, row)
+    for run in range(runs):
+        even, odd = load(sums + 32 * run), load(sums + 32 * run + 16)
+        through = running_sum(even + odd) + before
+        store(across + 16 * run, through - odd - even)
+        store(across + half + 16 * run, through - odd)
+        before = last_lane(through)
+
+
+cdef inline I32 squares_from(const Work* work, Py_ssize_t x) noexcept nogil:
+    """The inner sums of squares of the windows at x, x + 2, x + 4 and so on."""
+    cdef Py_ssize_t half = work.cascade.tile_columns // 2, start = x + 1, end = x + work.cascade.width - 1
+    cdef const int32_t* across = work.columns + 2 * half
+    return load(across + (end & 1) * half + (end >> 1)) - load(across + (start & 1) * half + (start >> 1))
+
+
+cdef inline uint32_t measure_contrast(int step, const Work* work, Py_ssize_t x, Group* group) noexcept nogil:
+    """Sets the scales of the group at column x of its tile. Returns the windows that are not flat."""
+    cdef const Cascade* cascade = work.cascade
+    cdef double area = (cascade.width - 2) * (cascade.height - 2)
+    cdef Ints total = rect_sum(cascade, &cascade.layouts[step], group.origin, 0), squares
+    if step == 2:
+        squares = Ints(
+            evens(squares_from(work, x), squares_from(work, x + 32)),
+            odds(squares_from(work, x), squares_from(work, x + 32)),
+        )
+    else:
+        squares = Ints(squares_from(work, x), squares_from(work, x + 1))
+    if not (may_have_contrast(total.even, squares.even, area) | may_have_contrast(total.odd, squares.odd, area)):
+        return 0
+    cdef int32_t sums[LANES]
+    cdef uint32_t square_sums[LANES]
+    cdef float* scales = <float*>&group.scale
+    cdef int lane
+    store(&sums[0], total.even)
+    store(&sums[16], total.odd)
+    store(&square_sums[0], as_u32(squares.even))
+    store(&square_sums[16], as_u32(squares.odd))
+    for lane in range(LANES):
+        scales[lane] = <float>(1 / sqrt(area * square_sums[lane] - <double>sums[lane] * sums[lane]))
+    return (less_bits(group.scale.even, f32(cascade.contrast_limit))
+            | less_bits(group.scale.odd, f32(cascade.contrast_limit)) << 16)
+
+
+cdef inline uint32_t may_have_contrast(I32 total, I32 squares, float area) noexcept nogil:
+    """A quick test that errs only towards yes: the variance must be above 100."""
+    return less_bits(
+        to_f32(total) * to_f32(total) + f32(96 * area * area), to_f32(as_i32(as_u32(squares) >> 1)) * f32(2 * area)
+    )
