@@ -41,7 +41,7 @@ class Loader:
             return None
         height, width = image.shape[:2]
         if width != height and entry.stated_size == (height, width) and len(entry.boxes):
-            turned = f"is {width}x{height} but was annotated as {height}x{width}, perhaps without its EXIF rotation"
+            turned = f"is {width}x{height} but was annotated as {height}x{width}; check its EXIF rotation"
             self._problems[unreadable(entry, InputError(turned, entry.path))] = None
             return None
         corners, sizes = entry.boxes[:, :2], entry.boxes[:, 2:]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import cast
@@ -9,12 +10,12 @@ from typing import cast
 import cv2
 import numpy as np
 
-from cv_premap.arrays import Array, Floats, Image, Size
+from cv_premap.arrays import Array, Image, Size
 from cv_premap.errors import InputError
 
 _LOW = 0xFFFFFFFF
-_CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]], np.float64)
-_OVERSAMPLING = 4  # detail finer than this, relative to a sample, would cost time and only alias
+_CORNERS = (-1, -1), (1, -1), (1, 1), (-1, 1)
+_OVERSAMPLING = 2  # detail much finer than a sample's pixels would cost time and only alias
 
 
 class Dice:
@@ -79,22 +80,20 @@ class Cutout:
         corners = self._turned_corners(width, height)
         shift = self._dice.integer(-self._limits.max_shift, self._limits.max_shift)
 
-        low, high = (corners.min(axis=0), corners.max(axis=0) + 1) if whole else ((0, 0), (width, height))
-        origin, frame = _widened(low[0], low[1], high[0] - low[0], high[1] - low[1], size)
-        own_corners = (_CORNERS + 1) / 2 * (max(width - 1, 1), max(height - 1, 1))
+        xs, ys = zip(*corners, strict=True)
+        around = min(xs), min(ys), max(xs) - min(xs) + 1, max(ys) - min(ys) + 1
+        (left, top), frame = _widened(*(around if whole else (0, 0, width, height)), size)
         # One spare pixel all round lets the outline's blur see past the frame.
-        turn = cv2.getPerspectiveTransform(own_corners.astype("f4"), (corners - origin + 1).astype("f4"))
+        placed = np.array([(x - left + 1, y - top + 1) for x, y in corners], np.float32)
+        turn = cv2.getPerspectiveTransform(_pixel_corners(width, height), placed)
         canvas = frame[0] + 2, frame[1] + 2
         image = _shrink(cv2.warpPerspective(image, turn, canvas, borderMode=cv2.BORDER_REPLICATE), size)
         alpha = _shrink(cv2.GaussianBlur(cv2.warpPerspective(alpha, turn, canvas), (3, 3), 0), size)
 
-        shades = np.minimum(np.maximum(image.astype(np.int32) + shift, 0), 255)
-        if invert:
-            shades = 255 - shades
-        opacity = alpha.astype(np.int32)
-        return ((shades * opacity + background * (255 - opacity)) // 255).astype(np.uint8)
+        shades, opacity = cv2.LUT(image, _shade_table(shift, bool(invert))), alpha.astype(np.uint16)
+        return ((opacity * shades + (255 - opacity) * background) // 255).astype(np.uint8)
 
-    def _turned_corners(self, width: int, height: int) -> Floats:
+    def _turned_corners(self, width: int, height: int) -> list[tuple[float, float]]:
         limits, uniform = self._limits, self._dice.uniform
         about_x = uniform(-limits.max_x_angle, limits.max_x_angle)
         about_y = (limits.max_y_angle - abs(about_x)) * uniform(-1, 1)
@@ -102,21 +101,34 @@ class Cutout:
         distance = (3 + uniform(-1, 1)) * width
         for _ in range(3):
             uniform(0, 1)  # OpenCV draws three numbers here that it does not use
-        rotation = cv2.Rodrigues(np.array([about_x, about_y, about_z]))[0]
-        half = width / 2, height / 2
-        points = (_CORNERS * half) @ rotation[:, :2].T
+        rotation = cv2.Rodrigues(np.array([about_x, about_y, about_z]))[0].tolist()
+        # Plain floats, since NumPy's cost per call would be most of a small sample's time.
+        half_x, half_y = width / 2, height / 2
+        points = [[a * x * half_x + b * y * half_y for a, b, _ in rotation] for x, y in _CORNERS]
         # A tall, thin object must not swing through the camera.
-        distance = max(distance, -2 * points[:, 2].min())
-        return np.asarray(points[:, :2] * (distance / (distance + points[:, 2:])) + half)
+        distance = max(distance, *[-2 * z for _, _, z in points])
+        return [(x / (1 + z / distance) + half_x, y / (1 + z / distance) + half_y) for x, y, z in points]
 
     def _level_for(self, size: Size) -> tuple[Image, Image]:
         """The object and outline, halved for as long as they are far larger than `size`."""
         height, width = self._levels[0][0].shape
-        level = int(math.log2(max(1, 2 * max(width / size[0], height / size[1]) / _OVERSAMPLING - 1)))
+        level = int(math.log2(max(1, max(width / size[0], height / size[1]) / _OVERSAMPLING)))
         while len(self._levels) <= level:
             image, alpha = map(_halve, self._levels[-1])
             self._levels.append((image, alpha))
         return self._levels[level]
+
+
+@functools.lru_cache(maxsize=16)
+def _pixel_corners(width: int, height: int) -> Array:
+    right, bottom = max(width - 1, 1), max(height - 1, 1)
+    return np.array([(0, 0), (right, 0), (right, bottom), (0, bottom)], np.float32)
+
+
+@functools.lru_cache(maxsize=1024)
+def _shade_table(shift: int, invert: bool) -> Image:
+    shades = (np.arange(256) + shift).clip(0, 255)
+    return np.asarray(255 - shades if invert else shades, np.uint8)
 
 
 def _spread_edge(image: Image, alpha: Image, bgcolor: int) -> Image:
