@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 #include <utility>
 
 #if defined(__GNUC__) && !defined(LANES_PLAIN)
@@ -211,6 +212,21 @@ PRIMITIVE void store_chosen(T* to, Lanes<T> a, uint32_t bits) {
 #endif
 }
 
+// Which lanes of a comparison held, in the form that the CPU keeps it.
+#if PART_BYTES == 64
+template <class T> struct Mask { std::conditional_t<sizeof(T) == 4, __mmask16, __mmask32> bits; };
+PRIMITIVE Mask<T> less(Lanes<T> a, Lanes<T> b) { return {decltype(Mask<T>::bits)(less_bits(a, b))}; }
+LANES_INLINE Mask<int32_t> operator&(Mask<int32_t> a, Mask<int32_t> b) { return {_kand_mask16(a.bits, b.bits)}; }
+LANES_INLINE I32 add_where(Mask<int32_t> m, I32 a, I32 b) { RETURN_PARTS(I32, _mm512_mask_add_epi32((__m512i)a.part[0], m.bits, (__m512i)a.part[0], (__m512i)b.part[0])); }
+LANES_INLINE I16 add_where(Mask<int16_t> m, I16 a, I16 b) { RETURN_PARTS(I16, _mm512_mask_add_epi16((__m512i)a.part[0], m.bits, (__m512i)a.part[0], (__m512i)b.part[0])); }
+LANES_INLINE Mask<int32_t> less(F32 a, F32 b) { return {__mmask16(less_bits(a, b))}; }
+#else
+template <class T> using Mask = Lanes<T>;
+PRIMITIVE Mask<T> less(Lanes<T> a, Lanes<T> b) { return where_less(a, b, splat(T(-1)), splat(T(0))); }
+PRIMITIVE Lanes<T> add_where(Mask<T> m, Lanes<T> a, Lanes<T> b) { return a + (m & b); }
+LANES_INLINE I32 less(F32 a, F32 b) { RETURN_PARTS(I32, a.part[p] < b.part[p] ? I32::Part{} - 1 : I32::Part{}); }
+#endif
+
 // Moving lanes about
 
 #ifdef LANES_VECTOR
@@ -311,7 +327,11 @@ LANES_INLINE void gather_words(const uint16_t* words, const int32_t* starts, U16
     EACH(p, U16::PARTS) {
         U16::Part rows[8], zipped[8];
         EACH(r, 8) {
-            auto run = [&](int g) { return words + starts[p * U16::PER_PART + 8 * g + r]; };
+            auto run = [&](int g) {
+                uint64_t two;  // loads limit the speed, so two starts share one
+                std::memcpy(&two, starts + p * U16::PER_PART + 8 * g + (r & ~1), 8);
+                return words + uint32_t(two >> 32 * (r & 1));
+            };
 #if PART_BYTES == 64
             __m512i all = _mm512_castsi128_si512(_mm_loadu_si128((const __m128i*)run(0)));
             EACH(g, 3) all = _mm512_mask_broadcast_i32x4(all, 0xf0 << 4 * g, _mm_loadu_si128((const __m128i*)run(g + 1)));

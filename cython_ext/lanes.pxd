@@ -57,6 +57,16 @@ cdef extern from "lanes.h" nogil:
     int count_bits(uint32_t bits)
     void store_chosen[T](T* target, Lanes[T] a, uint32_t bits)
 
+    cdef cppclass Mask32 "Mask<int32_t>":
+        Mask32 operator&(Mask32)
+    cdef cppclass Mask16 "Mask<int16_t>":
+        pass
+    Mask32 less(F32 a, F32 b)
+    Mask32 less(I32 a, I32 b)
+    Mask16 less(I16 a, I16 b)
+    I32 add_where(Mask32 mask, I32 a, I32 b)
+    I16 add_where(Mask16 mask, I16 a, I16 b)
+
     # Every other lane of a followed by b, and the inverse. Four rounds of either transpose 16 x 16.
     Lanes[T] evens[T](Lanes[T] a, Lanes[T] b)
     Lanes[T] odds[T](Lanes[T] a, Lanes[T] b)

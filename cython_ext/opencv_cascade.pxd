@@ -1,8 +1,8 @@
 # An OpenCV cascade as the kernels read it, and the memory of one scan.
 # cv_premap/detection/opencv/plan.py makes the records and explains the layouts.
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 
-from lanes cimport F32, I32
+from lanes cimport F32, I32, Mask32
 from scanner cimport Band
 
 
@@ -18,9 +18,12 @@ cdef enum:  # kinds of feature, as in corners.py
     GRID
     WIDE
 
+cdef enum:  # where a branch starts, if not at the end of one that is kept in a slot
+    FROM_ROOT
+    FROM_PREVIOUS
+
 cdef enum:
     LANES = 32
-    CORNERS = 16
     SUBSET_BYTES = 32
     QUEUED_STAGES = 32
     CHUNK = 32  # the most groups that go through the stages together
@@ -37,19 +40,23 @@ cdef struct Floats:
     F32 even
     F32 odd
 
+cdef struct Masks:
+    Mask32 even
+    Mask32 odd
+
 
 cdef struct Branch:
-    int32_t kind
+    uint64_t offsets[2]  # 16 bits each. Haar: eight corners. LBP: four columns and four rows
+    uint32_t form  # the kind, and in the high half a ninth corner
+    uint32_t slots  # where it starts, and in the high half the slot to keep it in, or 0
     int32_t factor
     int32_t gain
-    int32_t slot
-    int32_t parent
-    int32_t flipped
     float threshold
     int32_t spare
 
 cdef struct Leaf:
     int32_t branch
+    bint starts_tree
     float otherwise
     float value
 
@@ -63,7 +70,7 @@ cdef struct Stage:
     int32_t thin_batch  # likewise for a batch from an earlier queue
 
 cdef struct Layout:
-    const int32_t* corners
+    const Branch* branches
     const int32_t* strips
 
 
@@ -81,6 +88,7 @@ cdef struct Cascade:
     int width
     int height
     bint tilted
+    bint stumps
     int slots
     int tile_pixels
     int tile_columns
@@ -91,7 +99,6 @@ cdef struct Cascade:
     float hog_unit
     int stage_count
     const Stage* stages
-    const Branch* branches
     const Leaf* leaves
     const uint8_t* subsets
     const int32_t* strip_starts
@@ -116,7 +123,8 @@ cdef struct Work:
     int32_t* columns  # the sums down each column of a tile, and across them
     uint16_t* patch
     uint8_t* skipping  # for each row of windows: whether the next one is skipped
-    Ints* reached  # for each slot of a tree: all ones in the windows that took that branch
+    Masks* kept  # two sets of slots
+    int32_t* starts  # a batch's places, lane by lane
     Group* groups
     Queue* queues
     int queued[QUEUED_STAGES]

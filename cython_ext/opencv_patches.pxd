@@ -32,46 +32,46 @@ cdef inline void dequeue(Work* work, int stage, Group* batch) noexcept nogil:
     work.queued[stage] = first
 
 
-cdef struct RowSums:
-    U16 upper
-    U16 lower
-
-
-cdef inline RowSums integrate_columns(
-    int count, const uint16_t* pairs, const int32_t* starts, RowSums sums, uint16_t* target, Py_ssize_t pitch
-) noexcept nogil:
-    """Up to eight columns of two rows of a patch."""
+cdef inline void integrate_columns(int count, const Work* work, Py_ssize_t left) noexcept nogil:
+    """Up to eight columns of a patch, from the one on their left."""
+    cdef Py_ssize_t _, pitch = LANES * work.cascade.patch_columns, down = work.pitch * (2 >> work.row_shift)
+    cdef const uint16_t* pairs = work.pixels + left
+    cdef const int32_t* starts = work.starts
+    cdef uint16_t* upper_row = work.patch + pitch + LANES * left
+    cdef uint16_t* lower_row
+    cdef U16 pixels[8]
     cdef U16 columns[8]
-    cdef U16 upper
+    cdef U16 upper, lower
     cdef int k
-    gather_words(pairs, starts, columns)
     for k in range(count):
-        sums = RowSums(sums.upper + (columns[k] & u16(255)), sums.lower + (columns[k] >> 8))
-        upper = load(target + LANES * k - pitch) + sums.upper
-        store(target + LANES * k, upper)
-        store(target + LANES * k + pitch, upper + sums.lower)
-    return sums
+        columns[k] = u16(0)
+    for _ in range(work.cascade.patch_rows // 2):
+        gather_words(pairs, starts, pixels)
+        lower_row = upper_row + pitch
+        upper, lower = load(upper_row), load(lower_row)
+        for k in range(count):
+            columns[k] = columns[k] + (pixels[k] & u16(255))
+            upper = upper + columns[k]
+            columns[k] = columns[k] + (pixels[k] >> 8)
+            lower = lower + columns[k]
+            store(upper_row + LANES * (<Py_ssize_t>k + 1), upper)
+            store(lower_row + LANES * (<Py_ssize_t>k + 1), lower)
+        pairs += down
+        upper_row = lower_row + pitch
 
 
 cdef inline void fill_patch(const Work* work, const Group* batch) noexcept nogil:
     """Each window's own integral images. The first row and column stay 0."""
     cdef const Cascade* cascade = work.cascade
     cdef Py_ssize_t x, y, columns = cascade.patch_columns - 1, rows = cascade.patch_rows
-    cdef Py_ssize_t pitch = LANES * (columns + 1), down = work.pitch * (2 >> work.row_shift)
-    cdef const uint16_t* pairs = work.pixels
-    cdef uint16_t* target = work.patch + pitch + LANES
-    cdef int32_t starts[LANES]
-    cdef RowSums sums
-    store(&starts[0], zip_low(batch.places.even, batch.places.odd))
-    store(&starts[16], zip_high(batch.places.even, batch.places.odd))
-    for y in range(rows // 2):
-        sums = RowSums(u16(0), u16(0))
-        for x in range(0, columns - 4, 8):
-            sums = integrate_columns(8, pairs + x, starts, sums, target + LANES * x, pitch)
-        if columns % 8:
-            integrate_columns(4, pairs + columns - 4, starts, sums, target + LANES * (columns - 4), pitch)
-        pairs += down
-        target += 2 * pitch
+    cdef Py_ssize_t pitch = LANES * (columns + 1)
+    cdef uint16_t* target
+    store(work.starts, zip_low(batch.places.even, batch.places.odd))
+    store(work.starts + 16, zip_high(batch.places.even, batch.places.odd))
+    for x in range(0, columns - 4, 8):
+        integrate_columns(8, work, x)
+    if columns % 8:
+        integrate_columns(4, work, columns - 4)
     if cascade.tilted:
         for y in range(2, cascade.height + 1):
             target = work.patch + y * pitch + LANES

@@ -7,13 +7,13 @@ from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uintptr_t
 from libc.string cimport memmove, memset
 
 cimport scanner
-from lanes cimport I32, count_bits, i32, load, running_sum
+from lanes cimport I32, PART_BYTES, count_bits, i32, load, running_sum
 from opencv_cascade cimport (
-    CHUNK, HAAR, HOG, LANES, LBP, QUEUED_STAGES, Branch, Cascade, Group, Ints, Layout, Leaf, Queue, Stage, Work,
+    CHUNK, HAAR, HOG, LANES, LBP, QUEUED_STAGES, Branch, Cascade, Group, Layout, Leaf, Masks, Queue, Stage, Work,
 )
 from opencv_hog cimport integrate_gradients, read_bordered_pixels
 from opencv_patches cimport dequeue, enqueue, fill_patch
-from opencv_stages cimport below, stage_gains, sum_exactly
+from opencv_stages cimport Walk, below, follow_any, start_walk, sum_exactly
 from opencv_tiles cimport integrate_rows, measure_contrast, pair_row, read_pixels, sum_squares, tilt_tile_row
 from scanner cimport Band, Hit, capsule_of, round_up
 
@@ -34,25 +34,46 @@ cdef uint32_t failing_exactly(const Work* work, const Layout* layout, const Stag
     return failing
 
 
+cdef inline void conclude(
+    const Work* work, const Layout* layout, const Stage* stage, Group* group, uint32_t failing, uint32_t unsure
+) noexcept nogil:
+    if group.live & ~failing & unsure:
+        failing = failing_exactly(work, layout, stage, group)
+    group.live &= ~failing
+
+
+cdef inline void walk_stage(
+    int family, bint stumps, bint two, const Work* work, const Layout* layout, const Stage* stage, Group** groups
+) noexcept nogil:
+    cdef const Cascade* cascade = work.cascade
+    cdef const Branch* branch = layout.branches + stage.first
+    cdef const Branch* end = branch + stage.count
+    cdef Walk first = start_walk(groups[0], work.kept), second = start_walk(groups[two], work.kept + cascade.slots)
+    while branch < end:
+        follow_any(family, stumps, cascade, layout, branch, &first, &second if two else NULL)
+        branch += 1
+    conclude(work, layout, stage, groups[0], below(first.gains, stage.low), below(first.gains, stage.high))
+    if two:
+        conclude(work, layout, stage, groups[1], below(second.gains, stage.low), below(second.gains, stage.high))
+
+
 cdef inline void run_stage_as(
     int family, bint stumps, const Work* work, const Layout* layout, const Stage* stage, Group** groups, int count
 ) noexcept nogil:
-    cdef Ints gains
-    cdef uint32_t failing
-    cdef int index
-    for index in range(count):
-        gains = stage_gains(family, stumps, work.cascade, layout, stage, groups[index], work.reached)
-        failing = below(gains, stage.low)
-        if groups[index].live & ~failing & below(gains, stage.high):
-            failing = failing_exactly(work, layout, stage, groups[index])
-        groups[index].live &= ~failing
+    cdef Group** end = groups + count
+    while PART_BYTES == 64 and family != HOG and groups + 1 < end:  # others lack the registers for two
+        walk_stage(family, stumps, True, work, layout, stage, groups)
+        groups += 2
+    while groups < end:
+        walk_stage(family, stumps, False, work, layout, stage, groups)
+        groups += 1
 
 
 cdef void run_stage(const Work* work, const Layout* layout, int index, Group** groups, int count) noexcept nogil:
     """Clears the windows that fail. Constant arguments give each case a loop of its own."""
     cdef const Stage* stage = work.cascade.stages + index
     cdef int family = work.cascade.family
-    cdef bint stumps = work.cascade.slots == 1
+    cdef bint stumps = work.cascade.stumps
     if family == HAAR and stumps:
         run_stage_as(HAAR, True, work, layout, stage, groups, count)
     elif family == HAAR:
@@ -276,7 +297,8 @@ cdef uintptr_t share_out(Work* work, uintptr_t free) noexcept nogil:
     work.columns = <int32_t*>take(&free, sizeof(int32_t) * 2 * cascade.tile_columns)
     work.patch = <uint16_t*>take(&free, sizeof(uint16_t) * LANES * patch_corners)
     work.skipping = <uint8_t*>take(&free, work.band.height)
-    work.reached = <Ints*>take(&free, sizeof(Ints) * (cascade.slots + 1))
+    work.kept = <Masks*>take(&free, sizeof(Masks) * 2 * cascade.slots)
+    work.starts = <int32_t*>take(&free, sizeof(int32_t) * LANES)
     work.groups = <Group*>take(&free, sizeof(Group) * (CHUNK + 1))
     work.queues = <Queue*>take(&free, sizeof(Queue) * min(cascade.stage_count, <int>QUEUED_STAGES))
     return free
@@ -293,7 +315,6 @@ cdef bint prepare(Work* work, const Cascade* cascade, Band* band) noexcept nogil
         return False
     share_out(work, <uintptr_t>memory)
     memset(work.skipping, 0, band.height)
-    work.reached[0] = Ints(i32(-1), i32(-1))
     if cascade.family == HOG:
         read_bordered_pixels(work)
         return True
@@ -336,20 +357,20 @@ cdef class Scanner:
         cdef Cascade* cascade = &self.cascade
         cdef int index
         self.plan = plan
-        cascade.family, cascade.tilted, cascade.slots = plan.family, plan.tilted, plan.slots
+        cascade.family, cascade.tilted = plan.family, plan.tilted
+        cascade.stumps, cascade.slots = plan.stumps, plan.slots
         cascade.width, cascade.height = plan.width, plan.height
         cascade.tile_pixels, cascade.tile_columns = plan.tile_pixels, plan.tile_columns
         cascade.tile_pitch = plan.tile_pitch
         cascade.patch_columns, cascade.patch_rows = plan.patch_columns, plan.patch_rows
         cascade.contrast_limit, cascade.hog_unit = plan.contrast_limit, plan.hog_unit
         cascade.stage_count, cascade.stages = len(plan.stages), <const Stage*>address(plan.stages)
-        cascade.branches = <const Branch*>address(plan.branches)
         cascade.leaves = <const Leaf*>address(plan.leaves)
         cascade.subsets = <const uint8_t*>address(plan.subsets)
         cascade.strip_starts = <const int32_t*>address(plan.strip_starts)
         cascade.weights = <const float*>address(plan.weights)
         for index in range(3):
-            cascade.layouts[index].corners = <const int32_t*>address(plan.layouts[index].corners)
+            cascade.layouts[index].branches = <const Branch*>address(plan.layouts[index].branches)
             cascade.layouts[index].strips = <const int32_t*>address(plan.layouts[index].strips)
         self.scanner = scanner.Scanner(scan_band, cascade, plan.height, BAND_PIXELS)
 

@@ -1,68 +1,98 @@
 # Stages of an OpenCV cascade. Sums are in fixed point, with OpenCV's float64 sum where that is too close.
 from libc.stdint cimport uint16_t, uint32_t
 
-from lanes cimport as_f32, f32, i32, less_bits, store, where_less, as_i32
-from opencv_cascade cimport LANES, Branch, Cascade, Floats, Group, Ints, Layout, Leaf, Stage, Work
-from opencv_features cimport where_taken
+from lanes cimport I32, add_where, as_f32, as_i32, f32, i32, less, less_bits, store
+from opencv_cascade cimport (
+    CHECKER, EDGE, FROM_PREVIOUS, FROM_ROOT, GRID, HAAR, LANES, LBP, LINE, WIDE, Branch, Cascade, Floats,
+    Group, Ints, Layout, Leaf, Masks, Stage, Work,
+)
+from opencv_features cimport taken
+
+
+cdef struct Walk:
+    # A group on its way through a stage.
+    Floats scale
+    Ints gains
+    Masks last  # the windows that took the latest branch
+    const uint16_t* origin
+    Masks* kept  # those that took earlier ones, by slot
+
+
+cdef inline Walk start_walk(const Group* group, Masks* kept) noexcept nogil:
+    cdef Masks none = Masks(less(i32(0), i32(0)), less(i32(0), i32(0)))
+    return Walk(Floats(group.scale.even, group.scale.odd), Ints(i32(0), i32(0)), none, group.origin, kept)
+
+
+cdef inline void follow(
+    int family, int kind, bint stumps, const Cascade* cascade, const Layout* layout, const Branch* branch,
+    Walk* walk,
+) noexcept nogil:
+    cdef Masks now = taken(family, kind, cascade, layout, branch, walk.origin, walk.scale)
+    cdef uint32_t source = branch.slots & 0xFFFF, target = branch.slots >> 16
+    if not stumps and source != FROM_ROOT:
+        if source != FROM_PREVIOUS:
+            walk.last = walk.kept[source]
+        now = Masks(now.even & walk.last.even, now.odd & walk.last.odd)
+    walk.last = now
+    walk.gains.even = add_where(now.even, walk.gains.even, i32(branch.gain))
+    walk.gains.odd = add_where(now.odd, walk.gains.odd, i32(branch.gain))
+    if not stumps and target:
+        walk.kept[target] = now
+
+
+cdef inline void follow_both(
+    int family, int kind, bint stumps, const Cascade* cascade, const Layout* layout, const Branch* branch,
+    Walk* first, Walk* second,
+) noexcept nogil:
+    follow(family, kind, stumps, cascade, layout, branch, first)
+    if second:
+        follow(family, kind, stumps, cascade, layout, branch, second)
+
+
+cdef inline void follow_any(
+    int family, bint stumps, const Cascade* cascade, const Layout* layout, const Branch* branch, Walk* first,
+    Walk* second,
+) noexcept nogil:
+    """Two walks share the loads of a branch's numbers. `second` may be NULL."""
+    cdef int kind = branch.form & 0xFFFF
+    if family == HAAR and kind == LINE:
+        follow_both(family, LINE, stumps, cascade, layout, branch, first, second)
+    elif family == HAAR and kind == EDGE:
+        follow_both(family, EDGE, stumps, cascade, layout, branch, first, second)
+    elif family == HAAR and kind == CHECKER:
+        follow_both(family, CHECKER, stumps, cascade, layout, branch, first, second)
+    elif family == LBP and kind == GRID:
+        follow_both(family, GRID, stumps, cascade, layout, branch, first, second)
+    else:
+        follow_both(family, WIDE, stumps, cascade, layout, branch, first, second)
 
 
 cdef inline uint32_t below(Ints values, int limit) noexcept nogil:
     return less_bits(values.even, i32(limit)) | less_bits(values.odd, i32(limit)) << 16
 
 
-cdef inline Ints follow(
-    int family, const Cascade* cascade, const Layout* layout, const uint16_t* origin, Floats scale,
-    Py_ssize_t index, Ints* reached,
-) noexcept nogil:
-    """All ones in the windows that come to this branch of a tree and take it."""
-    cdef const Branch* branch = cascade.branches + index
-    cdef Ints taken = where_taken(family, cascade, layout, origin, scale, index, reached[branch.parent])
-    reached[branch.slot] = taken
-    return taken
-
-
-cdef inline Ints stage_gains(
-    int family, bint stumps, const Cascade* cascade, const Layout* layout, const Stage* stage, const Group* group,
-    Ints* reached,
-) noexcept nogil:
-    cdef Ints total = Ints(i32(0), i32(0)), gain, taken
-    cdef Floats scale = Floats(group.scale.even, group.scale.odd)
-    cdef const uint16_t* origin = group.origin
-    cdef Py_ssize_t index
-    for index in range(stage.first, stage.first + stage.count):
-        gain = Ints(i32(cascade.branches[index].gain), i32(cascade.branches[index].gain))
-        if stumps:
-            gain = where_taken(family, cascade, layout, origin, scale, index, gain)
-        else:
-            taken = follow(family, cascade, layout, origin, scale, index, reached)
-            gain = Ints(gain.even & taken.even, gain.odd & taken.odd)
-        total = Ints(total.even + gain.even, total.odd + gain.odd)
-    return total
-
-
 cdef inline void sum_exactly(
     const Work* work, const Layout* layout, const Stage* stage, const Group* group, double* sums
 ) noexcept nogil:
     """OpenCV's sums: the trees' leaves, added in file order. They are in the order of a set's bits."""
-    cdef const Cascade* cascade = work.cascade
-    cdef const Leaf* leaf = cascade.leaves + stage.first
+    cdef const Leaf* leaf = work.cascade.leaves + stage.first
     cdef const Leaf* end = leaf + stage.count
+    cdef Walk walk = start_walk(group, work.kept)
     cdef float values[LANES]
-    cdef Ints value, taken, offered
+    cdef I32 even, odd
     cdef int lane
     for lane in range(LANES):
         sums[lane] = 0
     while leaf < end:
-        value = Ints(as_i32(f32(leaf.otherwise)), as_i32(f32(leaf.otherwise)))
+        even = odd = as_i32(f32(leaf.otherwise))
         while True:
-            taken = follow(cascade.family, cascade, layout, group.origin, group.scale, leaf.branch, work.reached)
-            offered.even = as_i32(f32(leaf.value))
-            value.even = where_less(taken.even, i32(0), offered.even, value.even)
-            value.odd = where_less(taken.odd, i32(0), offered.even, value.odd)
+            follow_any(work.cascade.family, False, work.cascade, layout, layout.branches + leaf.branch, &walk, NULL)
+            even = add_where(walk.last.even, even, as_i32(f32(leaf.value)) - even)
+            odd = add_where(walk.last.odd, odd, as_i32(f32(leaf.value)) - odd)
             leaf += 1
-            if leaf == end or cascade.branches[leaf.branch].slot == 1:
+            if leaf == end or leaf.starts_tree:
                 break
-        store(&values[0], as_f32(value.even))
-        store(&values[16], as_f32(value.odd))
+        store(&values[0], as_f32(even))
+        store(&values[16], as_f32(odd))
         for lane in range(LANES):
             sums[lane] += values[lane]

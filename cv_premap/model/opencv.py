@@ -14,6 +14,7 @@ from cv_premap.errors import InputError
 
 FEATURE_TYPES = ("HAAR", "LBP", "HOG")  # in the order of getFeatureType()
 MAX_WINDOW = 1024
+MAX_TREE_NODES = 10_000
 HAAR_RECTS = 3
 SUBSET_WORDS = 8  # 256 LBP codes, a bit each
 HOG_COMPONENTS = 36
@@ -45,7 +46,8 @@ class Trees(_Frozen):
     def __post_init__(self) -> None:
         self._freeze("sizes", np.int32, (-1,))
         nodes = int(self.sizes.sum(dtype=np.int64))
-        _require(self.sizes > 0, "weak classifier {} has no nodes")
+        sized = (self.sizes > 0) & (self.sizes <= MAX_TREE_NODES)
+        _require(sized, f"weak classifier {{}} must have 1 to {MAX_TREE_NODES:,} nodes")
         self._freeze("children", np.int32, (nodes, 2))
         self._freeze("features", np.int32, (nodes,))
         if np.ndim(self.splits) == 2:

@@ -15,7 +15,6 @@ from cv_premap.arrays import Array
 from cv_premap.errors import InputError
 from cv_premap.model.opencv import HaarFeatures, HogFeatures, LbpFeatures, OpenCvCascade
 
-CORNERS = 16  # for each branch
 HOG_BINS = 9
 MAX_STRIPS = 1_000_000
 
@@ -28,10 +27,10 @@ _ACROSS, _DOWN = np.array([0, 1, 0, 1], np.int32), np.array([0, 0, 1, 1], np.int
 class Kind(enum.IntEnum):
     """How a value follows from corners a, b, c, ... and a whole number k."""
 
-    EDGE = 0  # a + b - c - d + k * (e - f)
+    EDGE = 0  # a + b - c - d + 2 * (e - f)
     LINE = 1  # a + b - c - d + k * (e + f - g - h)
     CHECKER = 2  # k * (a + b + c + d - 2 * (e + f + g + h) + 4 * i)
-    GRID = 3  # the 4x4 corners of an LBP feature, or a HOG cell and its block
+    GRID = 3  # LBP: a to d are its columns, and e to h its rows
     WIDE = 4  # from the rectangles that start at number k
 
 
@@ -48,24 +47,25 @@ class Readings(NamedTuple):
 
     kinds: Array
     factors: Array  # k
-    corners: Corners  # (branches, up to CORNERS)
-    # Wide features' rectangles, after the one whose variance Haar cascades take:
-    rects: Array  # (n, 5): x, y, w, h, tilted
+    corners: Corners  # (branches, 9)
+    # Wide features' rectangles; a Haar cascade's first is the one whose variance it takes.
+    strips: Corners  # (strips, 4)
+    strip_starts: Array  # for each rectangle, and the end
     weights: Array
 
 
-def readings_of(model: OpenCvCascade, used: Array, negated: Array) -> Readings:
-    """For the features numbered `used`. Haar values change sign where `negated`."""
+def readings_of(model: OpenCvCascade, used: Array, negated: Array, last_row: int) -> Readings:
+    """For the features numbered `used`, with values `negated` or not. Narrow ones end by `last_row`."""
     features = model.features
     if isinstance(features, HogFeatures):
-        return _hog_readings(features, used)
+        return _hog_readings(features, used, negated)
     if isinstance(features, LbpFeatures):
-        return _lbp_readings(features, used)
+        return _lbp_readings(features, used, last_row)
     inner = [1, 1, model.window[0] - 2, model.window[1] - 2, 0]
-    return _haar_readings(features, used, negated, inner)
+    return _haar_readings(features, used, negated, last_row, inner)
 
 
-def strips_of(rects: Array) -> tuple[Corners, Array]:
+def _strips_of(rects: Array) -> tuple[Corners, Array]:
     """The corners of strips that tile the rectangles, (strips, 4), and where each one's strips start."""
     x, y, w, h, tilted = rects.T
     most = _UNSIGNED_PIXELS >> tilted  # a tilted cell holds two pixels
@@ -89,7 +89,7 @@ def _corners_from(x: Array, y: Array, across: Array, down: Array, tilted: Array)
     return Corners(x + across - down * tilted, y + down + across * tilted, tilted)
 
 
-def _haar_readings(features: HaarFeatures, used: Array, negated: Array, inner: list[int]) -> Readings:
+def _haar_readings(features: HaarFeatures, used: Array, negated: Array, last_row: int, inner: list[int]) -> Readings:
     rects, tilted = features.rects[used], features.tilted[used, None].astype(np.int32)
     weights = np.where(negated[:, None], -features.weights[used], features.weights[used])
     rects[weights == 0] = 0
@@ -97,7 +97,7 @@ def _haar_readings(features: HaarFeatures, used: Array, negated: Array, inner: l
     corners = _corners_from(x, y, w * _ACROSS, h * _DOWN, tilted[..., None])
     small_weights = weights.clip(-1000, 1000)  # any larger is wide anyway
     kinds, factors, order = _match_patterns(corners.x + (corners.y << 16), small_weights)
-    kinds[~_fits_16_bits(rects, small_weights, tilted)] = Kind.WIDE
+    kinds[~_fits_16_bits(rects, small_weights, tilted) | (corners.y[:, 0, 3] > last_row)] = Kind.WIDE
     wide = kinds == Kind.WIDE
     factors[wide] = 1 + 3 * np.arange(wide.sum())
     wide_rects = np.column_stack([rects[wide].reshape(-1, 4), tilted[wide].repeat(3)])
@@ -105,7 +105,7 @@ def _haar_readings(features: HaarFeatures, used: Array, negated: Array, inner: l
         kinds,
         factors,
         Corners(corners.x.ravel()[order], corners.y.ravel()[order], tilted),
-        np.vstack([inner, wide_rects]),
+        *_strips_of(np.vstack([inner, wide_rects])),
         np.append(1, weights[wide]),
     )
 
@@ -123,7 +123,7 @@ def _match_patterns(places: Array, weights: Array) -> tuple[Array, Array, Array]
     order = ranks.argsort(axis=1) + 12 * np.arange(len(shares))[:, None]
     shares = shares.ravel()[order]
     patterns = (
-        (Kind.EDGE, 4, [1, 1, -1, -1, 0, 0, 0, 0, 0, 0, 0, 0], [0, 0, 0, 0, 1, -1, 0, 0, 0, 0, 0, 0]),
+        (Kind.EDGE, 4, [1, 1, -1, -1, 2, -2, 0, 0, 0, 0, 0, 0], [0] * 12),
         (Kind.LINE, 4, [1, 1, -1, -1, 0, 0, 0, 0, 0, 0, 0, 0], [0, 0, 0, 0, 1, 1, -1, -1, 0, 0, 0, 0]),
         (Kind.CHECKER, 0, [0] * 12, [1, 1, 1, 1, -2, -2, -2, -2, 4, 0, 0, 0]),
     )
@@ -153,26 +153,33 @@ def _fits_16_bits(rects: Array, weights: Array, tilted: Array) -> Array:
     return np.asarray(simple & (pixels <= _SIGNED_PIXELS))
 
 
-def _lbp_readings(features: LbpFeatures, used: Array) -> Readings:
+def _lbp_readings(features: LbpFeatures, used: Array, last_row: int) -> Readings:
     x, y, w, h = features.rects[used].T[..., None]
-    wide = (w * h)[:, 0] > _SIGNED_PIXELS
-    row, column = np.divmod(np.arange(CORNERS), 4)
-    corners = Corners(x + w * column, y + h * row, np.zeros_like(x))
-    cells = (row < 3) & (column < 3)
-    parts = corners.x[wide][:, cells], corners.y[wide][:, cells], w[wide], h[wide], corners.plane[wide]
-    rects = np.stack(np.broadcast_arrays(*parts), axis=-1).reshape(-1, 5)
-    return Readings(
-        np.where(wide, Kind.WIDE, Kind.GRID), 9 * (wide.cumsum() - 1), corners, rects, np.empty(0)
-    )
+    wide = ((w * h > _SIGNED_PIXELS) | (y + 3 * h > last_row))[:, 0]
+    steps, upright = np.arange(9) % 4, np.zeros_like(x)
+    corners = Corners((x + w * steps) * (np.arange(9) < 4), (y + h * steps) * (np.arange(9) >= 4), upright)
+    # The cells from the lowest bit up, and then the centre.
+    column, row = np.array([[0, 0, 1, 2, 2, 2, 1, 0, 1], [1, 2, 2, 2, 1, 0, 0, 0, 1]])
+    cells = np.broadcast_arrays(*(part[wide] for part in (x + w * column, y + h * row, w, h, upright)))
+    strips = _strips_of(np.stack(cells, axis=-1).reshape(-1, 5))
+    kinds = np.where(wide, Kind.WIDE, Kind.GRID)
+    return Readings(kinds, 9 * (wide.cumsum() - 1), corners, *strips, np.empty(0))
 
 
-def _hog_readings(features: HogFeatures, used: Array) -> Readings:
-    """The cell and the block for even windows, and then for odd ones, four pixels on."""
+def _hog_readings(features: HogFeatures, used: Array, negated: Array) -> Readings:
+    """Four uncut rectangles each: the cell and the block of even windows, and of odd ones four pixels on."""
     x, y, w, h = features.rects[used].T[..., None]
     cell, orientation = np.divmod(features.components[used, None], HOG_BINS)
     xs = np.hstack([x + w * (cell % 2 + _ACROSS), x + 2 * w * _ACROSS])
     ys = np.hstack([y + h * (cell // 2 + _DOWN), y + 2 * h * _DOWN])
     planes = np.where(np.arange(8) < 4, orientation, HOG_BINS)
-    corners = Corners(np.hstack([xs, xs + 4]), np.tile(ys, 2), np.tile(planes, 2))
-    kinds = np.full(len(used), Kind.GRID.value)
-    return Readings(kinds, np.zeros_like(kinds), corners, np.empty((0, 5), np.int32), np.empty(0))
+    parts = np.hstack([xs, xs + 4]), np.tile(ys, 2), np.tile(planes, 2)
+    unused = np.zeros((len(used), 9), np.int32)
+    return Readings(
+        np.full(len(used), Kind.WIDE.value),
+        4 * np.arange(len(used)),
+        Corners(unused, unused, unused),
+        Corners(*(part.reshape(-1, 4) for part in parts)),
+        np.arange(4 * len(used) + 1),
+        np.where(negated, -1, 1).repeat(4),
+    )

@@ -9,14 +9,16 @@ import numpy as np
 
 from cv_premap.arrays import Array
 from cv_premap.detection.opencv.branches import Branches, Limits, branches_of
-from cv_premap.detection.opencv.corners import CORNERS, HOG_BINS, Corners, Readings, readings_of, strips_of
-from cv_premap.model.opencv import FEATURE_TYPES, OpenCvCascade
+from cv_premap.detection.opencv.corners import HOG_BINS, Corners, Kind, Readings, readings_of
+from cv_premap.model.opencv import FEATURE_TYPES, HaarFeatures, OpenCvCascade
 
 BRANCH = np.dtype(
-    [(name, np.int32) for name in ("kind", "factor", "gain", "slot", "parent", "flipped")]
-    + [("threshold", np.float32), ("spare", np.int32)]
+    [("offsets", np.uint64, 2), ("form", np.uint32), ("slots", np.uint32), ("factor", np.int32)]
+    + [("gain", np.int32), ("threshold", np.float32), ("spare", np.int32)]
 )
-LEAF = np.dtype([("branch", np.int32), ("otherwise", np.float32), ("value", np.float32)])
+LEAF = np.dtype(
+    [("branch", np.int32), ("starts_tree", np.int32), ("otherwise", np.float32), ("value", np.float32)]
+)
 STAGE = np.dtype(
     [("threshold", np.float64)]
     + [(name, np.int32) for name in ("first", "count", "low", "high", "thin_row", "thin_batch")]
@@ -26,15 +28,15 @@ LANES = 32
 QUEUED_STAGES = 32
 
 _TILE_PIXELS = 256
-_LARGEST_PATCH = 512 << 10  # bytes; a larger one would not stay in the cache
+_OFFSET_LIMIT = 1 << 16
 # Rough costs for 32 windows, in cycles: a corner of a patch, a branch there, and a branch in a row.
-_COSTS = {"HAAR": (1.5, 6.0, 10.0), "LBP": (1.5, 12.0, 18.0)}
+_COSTS = {"HAAR": (3.2, 6.0, 10.0), "LBP": (3.2, 12.0, 18.0)}
 
 
 class Layout(NamedTuple):
     """Offsets from a window's origin, in 16-bit words, for one arrangement of the integral images."""
 
-    corners: Array  # int32 (branches, CORNERS)
+    branches: Array
     strips: Array  # int32 (strips, 4)
 
 
@@ -43,7 +45,8 @@ class Plan(NamedTuple):
     width: int
     height: int
     tilted: bool
-    slots: int  # the most branches in a tree
+    stumps: bool
+    slots: int
     tile_pixels: int  # the windows of a tile start within this many columns
     tile_columns: int  # a row of one of its integral images
     tile_pitch: int  # a row of them all, in words
@@ -52,7 +55,6 @@ class Plan(NamedTuple):
     contrast_limit: float  # a Haar window is flat unless its scale is below this
     hog_unit: float  # a gradient of 1 in the HOG integrals
     stages: Array
-    branches: Array
     leaves: Array  # in file order
     subsets: Array  # LBP: int32 (branches, 8)
     strip_starts: Array
@@ -61,27 +63,25 @@ class Plan(NamedTuple):
 
 
 def make_plan(model: OpenCvCascade) -> Plan:
-    in_file_order, limits = branches_of(model)
-    readings = readings_of(model, model.trees.features[in_file_order.nodes], in_file_order.right)
-    slots = int(in_file_order.slots.max(initial=1))
+    branches, limits = branches_of(model)
+    shape = _Shape(model)
+    used = model.trees.features[branches.nodes]
+    readings = readings_of(model, used, branches.right, _OFFSET_LIMIT // shape.tile_pitch - 1)
+    stumps = len(branches.nodes) == len(model.trees)
     # Stumps may run in any order, and the CPU foresees runs of one kind.
-    order = np.argsort(in_file_order.stages * 8 + readings.kinds * (slots == 1), kind="stable")
-    branches = Branches(*(column[order] for column in in_file_order))
-    corners = Corners(*(column[order] for column in readings.corners))
-    strips, strip_starts = strips_of(readings.rects)
-    shape = _Shape(model, tilted=model.feature_type == "HAAR" and bool(corners.plane.any()))
-    subsets = (
-        model.trees.splits[branches.nodes] if model.feature_type == "LBP" else np.empty((0, 1), np.int32)
-    )
-    patch, step_1, step_2 = (
-        Layout(_padded(shape.offsets(corners, step)), shape.offsets(strips, step)) for step in range(3)
-    )
+    order = np.argsort(branches.stages * len(Kind) + readings.kinds * stumps, kind="stable")
+    records = _branch_records(model, branches, readings)
+    patch, step_1, step_2 = (_layout(records, readings, shape, step, order) for step in range(3))
+    subsets = np.empty(0, np.int32)
+    if model.feature_type == "LBP":
+        subsets = (model.trees.splits[branches.nodes] ^ -branches.right[:, None].astype(np.int32))[order]
     return Plan(
         family=FEATURE_TYPES.index(model.feature_type),
         width=model.window[0],
         height=model.window[1],
         tilted=shape.tilted,
-        slots=slots,
+        stumps=stumps,
+        slots=int(branches.slots.max(initial=0)) + 2,
         tile_pixels=shape.tile_pixels,
         tile_columns=shape.tile_columns,
         tile_pitch=shape.tile_pitch,
@@ -90,12 +90,15 @@ def make_plan(model: OpenCvCascade) -> Plan:
         contrast_limit=_contrast_limit(model),
         hog_unit=2.0 ** math.floor(math.log2(2**31 / (361 * math.prod(model.window)))),
         stages=_stage_records(model, branches, limits, shape),
-        branches=_branch_records(model, branches, readings, order),
         leaves=_records(
-            LEAF, branch=order.argsort(), otherwise=in_file_order.defaults, value=in_file_order.values
+            LEAF,
+            branch=order.argsort(),
+            starts_tree=branches.slots == 1,
+            otherwise=branches.defaults,
+            value=branches.values,
         ),
-        subsets=np.where(branches.right[: len(subsets), None], ~subsets, subsets),
-        strip_starts=strip_starts.astype(np.int32),
+        subsets=subsets,
+        strip_starts=readings.strip_starts.astype(np.int32),
         weights=readings.weights.astype(np.float32),
         layouts=(patch, step_1, step_2),
     )
@@ -108,8 +111,9 @@ class _Shape:
     the same corner of 32 windows in a row is one load. A patch holds those of any 32 windows, interleaved.
     """
 
-    def __init__(self, model: OpenCvCascade, tilted: bool) -> None:
+    def __init__(self, model: OpenCvCascade) -> None:
         width, height = model.window
+        tilted = isinstance(model.features, HaarFeatures) and bool(model.features.tilted.any())
         self.tilted, self.is_hog = tilted, model.feature_type == "HOG"
         self.tile_pixels = max(_TILE_PIXELS, _round_up(4 * width, 128))
         self.tile_columns = _round_up(self.tile_pixels + width + 1, 128 if self.is_hog else 64)
@@ -117,7 +121,7 @@ class _Shape:
         self.tile_pitch = words * self.tile_columns | LANES  # an odd count of cache lines spreads the rows
         self.patch_columns, self.patch_rows = _round_up(width, 4) + 1, _round_up(height, 2) + 1
         self.patch_corners = self.patch_columns * self.patch_rows * (1 + tilted)
-        if self.is_hog or 2 * LANES * self.patch_corners > _LARGEST_PATCH:
+        if self.is_hog or LANES * self.patch_corners > _OFFSET_LIMIT:  # it would outgrow the cache too
             self.patch_rows = 0
 
     def offsets(self, corners: Corners, step: int) -> Array:
@@ -132,28 +136,38 @@ class _Shape:
         return np.ascontiguousarray(offsets, np.int32)
 
 
-def _branch_records(model: OpenCvCascade, branches: Branches, readings: Readings, order: Array) -> Array:
-    thresholds = np.zeros(len(order), np.float32)
+def _branch_records(model: OpenCvCascade, branches: Branches, readings: Readings) -> Array:
+    """BRANCH records in file order, without their offsets."""
+    thresholds = np.zeros(len(branches.nodes), np.float32)
     if model.feature_type != "LBP":
+        # The kernels hold a Haar value in the upper half of 32 bits.
+        unit = np.float32(1 << 16 if model.feature_type == "HAAR" else 1)
         with np.errstate(over="ignore"):
-            # The kernels hold a Haar value in the upper half of 32 bits.
-            thresholds = model.trees.splits[branches.nodes] * np.float32(
-                65536 if model.feature_type == "HAAR" else 1
-            )
+            thresholds = model.trees.splits[branches.nodes] * unit
             # To go right is for the negated value to be below this.
             thresholds[branches.right] = np.nextafter(-thresholds[branches.right], np.float32(np.inf))
-    factors = readings.factors[order]
-    is_narrow = readings.kinds[order] < 3
+    # The kernels remember who took the previous branch. Others that lead on are kept in slots, from 2 up.
+    from_slot = (branches.parents > 0) & (branches.parents != branches.slots - 1)
+    sources = np.where(from_slot, branches.parents + 1, branches.parents > 0)
+    kept = (np.arange(len(sources)) - branches.slots + branches.parents)[from_slot]
+    sources[kept] += (branches.slots[kept] + 1) << 16
+    twice = (readings.factors & 0xFFFF) * 0x10001  # as two 16-bit lanes
     return _records(
         BRANCH,
-        kind=readings.kinds[order],
-        factor=np.where(is_narrow, (factors & 0xFFFF) * 0x10001, factors),  # as two 16-bit lanes
+        form=readings.kinds,
+        slots=sources,
+        factor=np.where(readings.kinds == Kind.WIDE, readings.factors, twice),
         gain=branches.gains,
-        slot=branches.slots,
-        parent=branches.parents,
-        flipped=branches.right,
         threshold=thresholds,
     )
+
+
+def _layout(records: Array, readings: Readings, shape: _Shape, step: int, order: Array) -> Layout:
+    offsets = shape.offsets(readings.corners, step)[order].astype(np.uint16)
+    branches = records.take(order)
+    branches["offsets"] = offsets[:, :8].astype("<u2", order="C").view("<u8")
+    branches["form"] += offsets[:, 8].astype(np.uint32) << 16
+    return Layout(branches, shape.offsets(readings.strips, step))
 
 
 def _stage_records(model: OpenCvCascade, branches: Branches, limits: Limits, shape: _Shape) -> Array:
@@ -190,12 +204,6 @@ def _records(dtype: np.dtype[np.void], **columns: Array) -> Array:
     for name, column in columns.items():
         records[name] = column
     return records
-
-
-def _padded(offsets: Array) -> Array:
-    padded = np.zeros((len(offsets), CORNERS), np.int32)
-    padded[:, : offsets.shape[1]] = offsets
-    return padded
 
 
 def _round_up(count: int, multiple: int) -> int:
