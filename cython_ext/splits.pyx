@@ -6,11 +6,13 @@ the cache and their memory does not grow with the number of samples.
 
 from lanes cimport *
 from libc.stdint cimport int32_t, int64_t, uint8_t
+from sample_integrals cimport SAMPLES, gather, integrate_tilted, integrate_upright
+
+import math
 
 import numpy as np
 
 cdef enum:
-    SAMPLES = 128  # in a block
     HAAR_BINS = 64
     LBP_CODES = 256
 
@@ -29,47 +31,50 @@ cdef inline I32 rect_sum(Rect rect, int at) noexcept nogil:
     return load(rect.first + at) - load(rect.second + at) - load(rect.third + at) + load(rect.last + at)
 
 
-cdef inline I32 load_pixels(const uint8_t* pixels, int at) noexcept nogil:
-    cdef U16 wide = load_bytes(pixels + (at & ~31))
-    return as_i32(zip_high(wide, u16(0)) if at & 16 else zip_low(wide, u16(0)))
+cdef aligned_zeros(shape):
+    """Lanes that straddle two cache lines would halve the speed of loads."""
+    spare = np.zeros(math.prod(shape) + 16, np.int32)
+    return spare[-spare.ctypes.data % 64 // 4:][:math.prod(shape)].reshape(shape)
 
 
 cdef class Splitter:
     """Features on samples. One thread may use it at a time.
 
-    pixels: (height, width, samples), with the samples a multiple of BLOCK.
+    chosen: which of the windows (n, height, width) are the samples; a multiple of BLOCK of them.
     norms: each sample's Haar normalisation factor, or None for LBP.
     rects, weights, tilted: as in HaarFeatures; an LBP feature's first rectangle is its whole grid.
     """
 
-    cdef const uint8_t[:, :, ::1] pixels
+    cdef const uint8_t[:, :, ::1] windows
+    cdef const Py_ssize_t[::1] chosen
     cdef const float[::1] norms
     cdef const int32_t[:, :, ::1] rects
     cdef const float[:, ::1] weights
     cdef const uint8_t[::1] tilted
     cdef int32_t[:, :, :, ::1] integrals  # upright and perhaps tilted, y, x, sample
+    cdef int32_t[:, ::1] quads
     cdef bint is_lbp
 
-    def __init__(self, pixels, norms, rects, weights, tilted):
-        self.pixels = pixels
+    def __init__(self, windows, chosen, norms, rects, weights, tilted):
+        self.windows = windows
+        self.chosen = chosen
         self.is_lbp = norms is None
         self.norms = norms
         self.rects = rects
         self.weights = weights
         self.tilted = tilted.view(np.uint8)
-        shape = 1 + tilted.any(), pixels.shape[0] + 1, pixels.shape[1] + 1, SAMPLES
-        # Lanes that straddle two cache lines would halve the speed of loads.
-        spare = np.zeros(np.prod(shape) + 16, np.int32)
-        self.integrals = spare[-spare.ctypes.data % 64 // 4:][:np.prod(shape)].reshape(shape)
+        height, width = windows.shape[1:]
+        self.integrals = aligned_zeros((2 if tilted.any() else 1, height + 1, width + 1, SAMPLES))
+        self.quads = aligned_zeros((height * width // 4 + 16, SAMPLES))
 
     def responses(self):
         """(features, samples): Haar values as the detector computes them, or LBP codes."""
-        shape = self.rects.shape[0], self.pixels.shape[2]
+        shape = self.rects.shape[0], self.chosen.shape[0]
         result = np.empty(shape, np.int32 if self.is_lbp else np.float32)
         cdef int32_t[:, ::1] out = result.view(np.int32)
         cdef Py_ssize_t block, first, feature
         with nogil:
-            for block in range(self.pixels.shape[2] // SAMPLES):
+            for block in range(self.chosen.shape[0] // SAMPLES):
                 first = block * SAMPLES
                 self.integrate(first)
                 for feature in range(self.rects.shape[0]):
@@ -93,7 +98,7 @@ cdef class Splitter:
         cdef float[SAMPLES] values
         cdef int32_t[SAMPLES] bins
         with nogil:
-            for block in range(self.pixels.shape[2] // SAMPLES):
+            for block in range(self.chosen.shape[0] // SAMPLES):
                 first = block * SAMPLES
                 self.integrate(first)
                 for feature in range(count):
@@ -113,38 +118,11 @@ cdef class Splitter:
         return np.asarray(result)
 
     cdef void integrate(self, Py_ssize_t first) noexcept nogil:
-        cdef int y, x, at
-        cdef const uint8_t* pixels
-        cdef int32_t* row
-        cdef int32_t* above
-        cdef I32 along
-        for y in range(self.pixels.shape[0]):
-            for x in range(self.pixels.shape[1]):
-                pixels = &self.pixels[y, x, first]
-                above, row = &self.integrals[0, y, x, 0], &self.integrals[0, y + 1, x, 0]
-                for at in range(0, SAMPLES, 16):
-                    along = load(row + at) - load(above + at) + load_pixels(pixels, at)
-                    store(row + SAMPLES + at, along + load(above + SAMPLES + at))
-            if self.integrals.shape[0] == 2:
-                self.integrate_tilted_row(y, first)
-
-    cdef void integrate_tilted_row(self, int y, Py_ssize_t first) noexcept nogil:
-        """Each entry sums the cone of pixels that opens upwards from the one above and to the left."""
-        cdef int width = self.pixels.shape[1], x, at
-        cdef int32_t* row = &self.integrals[1, y + 1, 0, 0]
-        cdef int32_t* above = &self.integrals[1, y, 0, 0]
-        cdef int32_t* two_above = &self.integrals[1, max(y - 1, 0), 0, 0]
-        cdef I32 cone
-        for at in range(0, SAMPLES, 16):
-            store(row + at, load(above + SAMPLES + at))
-        for x in range(1, width + 1):
-            for at in range(0, SAMPLES, 16):
-                cone = load(above + (x - 1) * SAMPLES + at) + load_pixels(&self.pixels[y, x - 1, first], at)
-                if y > 0:
-                    cone = cone + load_pixels(&self.pixels[y - 1, x - 1, first], at)
-                if x < width:
-                    cone = cone + load(above + (x + 1) * SAMPLES + at) - load(two_above + x * SAMPLES + at)
-                store(row + x * SAMPLES + at, cone)
+        cdef int height = self.windows.shape[1], width = self.windows.shape[2]
+        gather(&self.windows[0, 0, 0], height * width, &self.chosen[first], &self.quads[0, 0])
+        integrate_upright(&self.quads[0, 0], width, height, &self.integrals[0, 0, 0, 0])
+        if self.integrals.shape[0] == 2:
+            integrate_tilted(&self.quads[0, 0], width, height, &self.integrals[1, 0, 0, 0])
 
     cdef inline Rect rect(self, Py_ssize_t feature, int index) noexcept nogil:
         cdef const int32_t* box = &self.rects[feature, index, 0]

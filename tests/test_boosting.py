@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cv_premap.training.boosting import Booster, pass_mark
+from cv_premap.training.boosting import Booster, Verdict, pass_mark
 
 LABELS = np.repeat([1.0, -1.0], [60, 40])
 
@@ -58,3 +58,10 @@ def test_shrinkage_smoothing_and_balance():
     assert booster.weights[3] == pytest.approx(0.5)
     values = booster.leaf_values(np.array([0.3, 0.0]), np.array([0.0, 0.0]), smoothing=0.1)
     np.testing.assert_allclose(values, [0.25 * np.log(4), 0], rtol=1e-6)
+
+
+def test_versions_share_their_weight_and_stay_out_of_the_verdict():
+    booster = Booster("GAB", 2, 1, versions=2)
+    np.testing.assert_allclose(booster.weights, np.array([1, 1, 1, 1, 2]) / 6)
+    booster.add(np.array([3, 4, -9, -9, 0]))
+    assert booster.verdict(1) == Verdict(3, 1, 0)

@@ -62,7 +62,7 @@ def test_scores_are_stock_opencvs(tmp_path, settings):
     stages = [train_stage(family, seed)[0] for seed in (0, 2)]
     save_cascade(family.model(stages), tmp_path / "cascade.xml")
     stock = cv2.CascadeClassifier(str(tmp_path / "cascade.xml"))
-    samples = np.concatenate([windows(5, 150, 25), windows(6, 50, 40) // 3])  # the last are nearly flat
+    samples = np.concatenate([windows(5, 150, 15), windows(6, 50, 40) // 3])  # the last are nearly flat
     expected = []
     for window in samples:
         sums = stock.detectMultiScale3(window, 2, 0, outputRejectLevels=True)[2]

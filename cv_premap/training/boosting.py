@@ -41,15 +41,20 @@ class Booster:
         shrinkage: float = 1.0,
         start: Array | None = None,
         balanced: bool = False,
+        versions: int = 1,
     ) -> None:
-        """`start` holds sums to carry on from. `balanced` starts each class with half of the weight."""
-        counts = [num_positives, num_negatives]
+        """`start` holds sums to carry on from. `balanced` starts each class with half of the weight.
+
+        With several `versions`, altered copies of all the positives follow them. They share their
+        original's weight, and have no say in the verdict.
+        """
+        counts = [versions * num_positives, num_negatives]
         self.boost_type = boost_type
         self.num_positives = num_positives
         self.shrinkage = shrinkage
         self.labels: Floats = np.repeat([1.0, -1.0], counts)
         self.sums: Floats = np.zeros(sum(counts)) if start is None else np.array(start, np.float64)
-        self._prior: Floats = np.repeat(1 / np.array(counts) if balanced else np.ones(2), counts)
+        self._prior: Floats = np.repeat(1 / np.array(counts) if balanced else [1 / versions, 1], counts)
         self._reweigh()
 
     def add(self, values: Array) -> None:
@@ -103,7 +108,7 @@ class Booster:
 
     def verdict(self, min_hit_rate: float) -> Verdict:
         """The highest threshold that keeps `min_hit_rate` of the positives, and how the stage then does."""
-        positives, negatives = np.split(self.sums, [self.num_positives])
+        positives, negatives = self.sums[: self.num_positives], self.sums[self.labels < 0]
         # The tolerance lets 0.995 of 2000 mean 1990, however 0.995 was rounded.
         lost = min(int((1 - min_hit_rate + 1e-7) * len(positives)), len(positives) - 1)
         weakest = np.partition(positives, lost)[lost]

@@ -1,14 +1,16 @@
-"""The exact best split of one feature: a threshold on Haar values, or a subset of LBP codes."""
+"""The final split of one feature: a threshold on Haar values, or a subset of LBP codes."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from cv_premap.arrays import Array, Floats
 
 _CODES = 256
+_KINSHIP = reduce(np.kron, [np.array([[1, 0.15], [0.15, 1]])] * 8)  # 0.15 for each bit that differs
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,8 @@ def _best_threshold(values: Array, weights: Floats, pulls: Floats, discrete: boo
 
 def _best_subset(codes: Array, weights: Floats, pulls: Floats, discrete: bool) -> Cut:
     weights, pulls = (np.bincount(codes, amounts, _CODES).astype(np.float64) for amounts in (weights, pulls))
-    # Codes that no sample has go with the negatives, since backgrounds vary more than objects do.
-    means = np.divide(pulls, weights, out=np.full(_CODES, -np.inf), where=weights > 0)
+    # Few samples have any one code, so each code's mean borrows from the codes a bit or two away.
+    means = np.einsum("ij,j->i", _KINSHIP, pulls) / np.einsum("ij,j->i", _KINSHIP, weights)
     order = np.argsort(means, kind="stable")
     gains = _gains(weights[order], pulls[order], discrete)
     at = int(gains.argmax())

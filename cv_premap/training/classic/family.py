@@ -17,7 +17,7 @@ from cv_premap.training.boosting import Booster, pass_mark
 from cv_premap.training.classic.cuts import goes_left
 from cv_premap.training.classic.grower import TreeGrower
 from cv_premap.training.classic.pool import LBP_SHAPES, Pool, haar_shapes
-from cv_premap.training.classic.samples import Samples, haar_norms
+from cv_premap.training.classic.samples import Samples, haar_norms, sharpened
 from cv_premap.training.family import RoundListener
 from cv_premap.training.options import TrainingOptions, show
 
@@ -67,8 +67,10 @@ class ClassicFamily:
         on_round: RoundListener,
     ) -> Stage | None:
         options = self._options
-        windows = np.concatenate([positives, negatives])
-        booster = Booster(options.boost_type, len(positives), len(negatives))
+        # Positives were shrunk by averaging, but the detector's layers are not smoothed. Without sharper
+        # copies, boosting learns that objects are blurred.
+        windows = np.concatenate([positives, sharpened(positives), negatives])
+        booster = Booster(options.boost_type, len(positives), len(negatives), versions=2)
         grower = TreeGrower(options, self._pool, windows, self._norms(windows), booster, rng)
         trees: list[Trees] = []
         while len(trees) < options.max_weak_count and (grown := grower.grow()):
@@ -78,7 +80,8 @@ class ClassicFamily:
             on_round(len(trees), verdict.hit_rate, verdict.false_alarm_rate)
             if verdict.false_alarm_rate <= options.max_false_alarm_rate:
                 break
-        return Stage(verdict.threshold, Trees.joined(trees)) if trees else None
+        tells_apart = booster.sums[: len(positives)].mean() > booster.sums[-len(negatives) :].mean()
+        return Stage(verdict.threshold, Trees.joined(trees)) if tells_apart else None
 
     def stage_to_tree(self, stage: Stage) -> dict[str, Any]:
         return opencv_cascade.stage_to_tree(stage)

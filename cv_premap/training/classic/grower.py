@@ -18,7 +18,9 @@ from cv_premap.training.options import TrainingOptions
 
 _FEWEST_TO_SPLIT = 11
 _LEAST_GAIN = 1e-9  # of a total weight of 1; less is rounding noise
+_DRAWS = {"HAAR": 1500, "LBP": 400}  # a wider search for LBP only fits noise
 _PARENTS = 32  # the best features so far, whose neighbours are tried next
+_STEPS = 320
 _FINALISTS = 3
 
 
@@ -51,9 +53,8 @@ class TreeGrower:
         self._norms = norms
         self._booster = booster
         self._rng = rng
-        self._everyone = Samples(pool, windows, norms, np.arange(len(windows)))
         self._discrete = options.boost_type == "DAB"
-        self._draws = options.num_features or 1000
+        self._draws = options.num_features or _DRAWS[options.feature_type]
         self._climbs = max(1, round(math.log10(len(pool))) - 2)
 
     def grow(self) -> tuple[Trees, Array] | None:
@@ -93,7 +94,7 @@ class TreeGrower:
             active = members
         finalists = self._search(self._rng.permutation(active))
         weights, targets = self._booster.weights[members], self._booster.targets[members]
-        responses = self._everyone.responses(finalists)[:, members]
+        responses = Samples(self._pool, self._windows, self._norms, members).responses(finalists)
         cuts = [best_cut(row, weights, targets, self._discrete) for row in responses]
         best = max(range(len(cuts)), key=lambda index: cuts[index].gain)
         if cuts[best].gain < _LEAST_GAIN:
@@ -109,6 +110,6 @@ class TreeGrower:
         for _ in range(self._climbs):
             parents = tried[np.argsort(-gains, kind="stable")[:_PARENTS]]
             known = len(tried)
-            tried = self._pool.distinct(np.concatenate([tried, self._pool.vary(self._rng, parents, 320)]))
+            tried = self._pool.distinct(np.concatenate([tried, self._pool.vary(self._rng, parents, _STEPS)]))
             gains = np.concatenate([gains, samples.gains(tried[known:], masses, self._discrete)])
         return tried[np.argsort(-gains, kind="stable")[:_FINALISTS]]

@@ -1,4 +1,4 @@
-"""Training samples in the layout that the kernels read."""
+"""Training samples and their features."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from cv_premap.training.classic.pool import Pool
 _LARGEST_SHARE = 1024  # features whose histograms fit in the cache together
 _SMALLEST_SHARE = 128  # fewer do not repay the integral images that each share builds
 _MASS_SCALE = 2.0**30
+_SHARPENING = 1.0
 
 
 def haar_norms(windows: Image) -> Array:
@@ -28,6 +29,15 @@ def haar_norms(windows: Image) -> Array:
     return np.where((spread > 0) & (area * norms.astype(np.float64) < 0.1), norms, np.float32(0))
 
 
+def sharpened(windows: Image) -> Image:
+    """The windows with their finest detail about doubled."""
+    count, height, width = windows.shape
+    blur = np.outer([1, 2, 1], [1, 2, 1]) / 16
+    kernel = np.pad([[1 + _SHARPENING]], 1) - _SHARPENING * blur
+    apart = np.pad(windows, ((0, 0), (1, 1), (0, 0)), "reflect").reshape(-1, width)
+    return np.asarray(cv2.filter2D(apart, -1, kernel), np.uint8).reshape(count, height + 2, width)[:, 1:-1]
+
+
 class Samples:
     """Some of the windows (n, height, width). `norms` is None for LBP."""
 
@@ -35,10 +45,9 @@ class Samples:
         self._pool = pool
         self._count = len(chosen)
         block = kernels.splits.BLOCK
-        padded = np.resize(chosen, -(-len(chosen) // block) * block)
-        by_pixel = cv2.transpose(windows[padded].reshape(len(padded), -1))
-        self._pixels: Image = np.asarray(by_pixel, np.uint8).reshape(*windows.shape[1:], len(padded))
-        self._norms = None if norms is None else norms[padded]
+        self._windows = np.ascontiguousarray(windows)
+        self._chosen = np.resize(chosen, -(-len(chosen) // block) * block).astype(np.intp)
+        self._norms = None if norms is None else norms[self._chosen]
 
     def responses(self, placements: Ints) -> Array:
         """(features, samples): Haar values or LBP codes, exactly as the detector has them."""
@@ -48,7 +57,7 @@ class Samples:
         """The samples' weights and targets in the form that `gains` takes."""
         pulls = weights * targets
         scale = _MASS_SCALE / max(weights.sum(), np.abs(pulls).sum())
-        masses = np.zeros(self._pixels.shape[2], np.int64)
+        masses = np.zeros(len(self._chosen), np.int64)
         masses[: self._count] = ((scale * pulls).astype(np.int64) << 32) + (scale * weights).astype(np.int64)
         return masses
 
@@ -61,4 +70,6 @@ class Samples:
         return np.concatenate(parallel_map(lambda part: self._splitter(part).gains(masses, discrete), parts))
 
     def _splitter(self, placements: Ints) -> kernels.splits.Splitter:
-        return kernels.splits.Splitter(self._pixels, self._norms, *self._pool.rectangles(placements))
+        return kernels.splits.Splitter(
+            self._windows, self._chosen, self._norms, *self._pool.rectangles(placements)
+        )
