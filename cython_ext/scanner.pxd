@@ -12,7 +12,7 @@ cdef struct Hit:
     int32_t y
     int32_t view
     double score
-    float adjust[4]  # box regression: centre shift in object sizes, and log size ratio, x then y
+    float adjust[4]  # box regression: the shift in x and y and the growth in each, in object sizes
 
 
 cdef struct Band:

@@ -8,9 +8,8 @@ from cv_premap.errors import InputError
 from cv_premap.formats import opencv_cascade, opencv_old_cascade
 from cv_premap.formats.model_files import model_path
 from cv_premap.formats.storage import FilePath, Source, entry_tree, path_of, read_entry, write_storage
+from cv_premap.model.cascade import Cascade
 from cv_premap.model.opencv import OpenCvCascade
-
-Cascade = OpenCvCascade
 
 __all__ = ["load_cascade", "model_path", "save_cascade"]
 

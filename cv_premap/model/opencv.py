@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
 
 from cv_premap.arrays import Array, Ints, Size
 from cv_premap.errors import InputError
+from cv_premap.model.frozen import Frozen, require
 
 FEATURE_TYPES = ("HAAR", "LBP", "HOG")  # in the order of getFeatureType()
 MAX_WINDOW = 1024
@@ -20,18 +19,8 @@ SUBSET_WORDS = 8  # 256 LBP codes, a bit each
 HOG_COMPONENTS = 36
 
 
-class _Frozen:
-    """A dataclass of read-only arrays, which pickling and copying keep read-only."""
-
-    def _freeze(self, name: str, dtype: DTypeLike, shape: tuple[int, ...]) -> None:
-        object.__setattr__(self, name, _frozen_array(getattr(self, name), name, dtype, shape))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(getattr(self, field.name) for field in fields(self))  # type: ignore[arg-type]
-
-
 @dataclass(frozen=True, eq=False)
-class Trees(_Frozen):
+class Trees(Frozen):
     """Decision trees, end to end. A tree of n nodes has n + 1 leaves.
 
     A child c > 0 is node c of the same tree, and c <= 0 is its leaf -c; a stump's children are (0, -1).
@@ -47,7 +36,7 @@ class Trees(_Frozen):
         self._freeze("sizes", np.int32, (-1,))
         nodes = int(self.sizes.sum(dtype=np.int64))
         sized = (self.sizes > 0) & (self.sizes <= MAX_TREE_NODES)
-        _require(sized, f"weak classifier {{}} must have 1 to {MAX_TREE_NODES:,} nodes")
+        require(sized, f"weak classifier {{}} must have 1 to {MAX_TREE_NODES:,} nodes")
         self._freeze("children", np.int32, (nodes, 2))
         self._freeze("features", np.int32, (nodes,))
         if np.ndim(self.splits) == 2:
@@ -61,12 +50,12 @@ class Trees(_Frozen):
         valid = np.where(
             self.children > 0, (self.children > own) & (self.children < size), self.children >= -size
         )
-        _require(valid, "node {} has a child that is not a leaf or a later node of its tree")
+        require(valid, "node {} has a child that is not a leaf or a later node of its tree")
         if nodes > len(self):
             parents = np.bincount(
                 (np.arange(nodes)[:, None] - own + self.children)[self.children > 0], minlength=nodes
             )
-            _require(parents == (own[:, 0] > 0), "node {} does not have exactly one parent")
+            require(parents == (own[:, 0] > 0), "node {} does not have exactly one parent")
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -100,7 +89,7 @@ class Stage:
 
 
 @dataclass(frozen=True, eq=False)
-class HaarFeatures(_Frozen):
+class HaarFeatures(Frozen):
     """Weighted sums of up to three rectangles. An absent rectangle is all zeros, with weight 0."""
 
     rects: Array  # int32 (n, 3, 4): x, y, w, h
@@ -121,7 +110,7 @@ class HaarFeatures(_Frozen):
 
 
 @dataclass(frozen=True, eq=False)
-class LbpFeatures(_Frozen):
+class LbpFeatures(Frozen):
     """Grids of 3x3 cells."""
 
     rects: Array  # int32 (n, 4): the top-left cell
@@ -135,7 +124,7 @@ class LbpFeatures(_Frozen):
 
 
 @dataclass(frozen=True, eq=False)
-class HogFeatures(_Frozen):
+class HogFeatures(Frozen):
     """One orientation bin of one cell in a block of 2x2 cells, as OpenCV 2.4 had them."""
 
     rects: Array  # int32 (n, 4): the top-left cell
@@ -145,7 +134,7 @@ class HogFeatures(_Frozen):
         self._freeze("rects", np.int32, (-1, 4))
         self._freeze("components", np.int32, (len(self.rects),))
         known = (self.components >= 0) & (self.components < HOG_COMPONENTS)
-        _require(known, "feature {} has a component outside 0 to 35")
+        require(known, "feature {} has a component outside 0 to 35")
 
     def inside(self, window: Size) -> Array:
         """Whether each block is in the window."""
@@ -156,7 +145,7 @@ Features = HaarFeatures | LbpFeatures | HogFeatures
 
 
 @dataclass(frozen=True, eq=False)
-class OpenCvCascade(_Frozen):
+class OpenCvCascade(Frozen):
     """A checked, immutable cascade. With no stages, it accepts every window that it visits."""
 
     window: Size
@@ -173,15 +162,15 @@ class OpenCvCascade(_Frozen):
             raise InputError(f"the window is {width}x{height}; its sides must be {least} to {MAX_WINDOW}")
         self._freeze("stage_sizes", np.int32, (-1,))
         self._freeze("stage_thresholds", np.float32, self.stage_sizes.shape)
-        _require(self.stage_sizes > 0, "stage {} has no weak classifiers")
+        require(self.stage_sizes > 0, "stage {} has no weak classifiers")
         if self.stage_sizes.sum(dtype=np.int64) != len(self.trees):
             raise InputError("the stages do not add up to the weak classifiers")
         if (self.trees.splits.ndim == 2) != (self.feature_type == "LBP"):
             raise InputError(f"the nodes are not of the kind that {self.feature_type} features take")
         count = len(self.features.rects)
         known = (self.trees.features >= 0) & (self.trees.features < count)
-        _require(known, f"node {{}} uses a feature that is not among the {count} listed")
-        _require(
+        require(known, f"node {{}} uses a feature that is not among the {count} listed")
+        require(
             self.features.inside(self.window), f"feature {{}} reaches outside the {width}x{height} window"
         )
 
@@ -231,24 +220,3 @@ def _grid_inside(rects: Array, cells: int, window: Size) -> Array:
     return np.asarray((rects[:, :2] >= 0) & (rects[:, 2:] >= 0) & (corners <= window))
 
 
-def _frozen_array(values: ArrayLike, name: str, dtype: DTypeLike, shape: tuple[int, ...]) -> Array:
-    """A read-only copy. A length of -1 in `shape` stands for any."""
-    given = np.asarray(values)
-    if given.ndim != len(shape) or any(
-        want not in (-1, got) for want, got in zip(shape, given.shape, strict=True)
-    ):
-        raise InputError(f"the {name} have shape {given.shape} where {shape} is needed")
-    with np.errstate(invalid="ignore", over="ignore"):
-        array = given.astype(dtype, order="C")
-    if dtype is np.float32 and not np.isfinite(array).all():
-        raise InputError(f"the {name.replace('_', ' ')} include a value that is not a finite 32-bit number")
-    if dtype is np.int32 and given.dtype != np.int32 and (array != given).any():
-        raise InputError(f"the {name} include a value that is not a whole 32-bit number")
-    array.flags.writeable = False
-    return array
-
-
-def _require(valid: Array, problem: str) -> None:
-    """Raise for the first row of `valid` that is not all true. `problem` has {} for its index."""
-    if not valid.all():
-        raise InputError(problem.format(np.argwhere(~valid)[0, 0]))

@@ -1,0 +1,5 @@
+from cv_premap.arrays import Floats, Ints
+
+def suppress(
+    boxes: Floats, votes: Floats, eligible: int, overlap: float, agreement: float, leaders: Ints, support: Ints, merged: Floats
+) -> int: ...
