@@ -50,7 +50,8 @@ cdef extern from "lanes.h" nogil:
     Lanes[T] absolute[T](Lanes[T] a)
     F32 square_root(F32 a)
     F32 multiply_add(F32 a, F32 b, F32 c)
-    Lanes[T] multiply_high[T](Lanes[T] a, Lanes[T] b)
+    U16 multiply_high(U16 a, U16 b)
+    I16 multiply_high(I16 a, I16 b)
     I32 dot_pairs(I16 a, I16 b)
 
     uint32_t less_bits[T](Lanes[T] a, Lanes[T] b)

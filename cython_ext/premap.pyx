@@ -231,7 +231,7 @@ cdef class Cascade:
         with nogil:
             while start < samples.shape[0]:
                 # So few stay in cache through all the weak classifiers.
-                queue = Queue(windows, sums, min(32, samples.shape[0] - start))
+                queue = Queue(&windows[0], &sums[0], min(32, samples.shape[0] - start))
                 grid = self.grid_over(&samples[start, 0])
                 for i in range(48):
                     windows[i], sums[i] = i * self.sample_corners(), 0

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cv_premap import kernels
 from cv_premap.arrays import Floats, Image, Ints, Size
+from cv_premap.detection.detections import Detections
 from cv_premap.detection.grouping import OPENCV_EPS, group_boxes
 from cv_premap.detection.opencv.plan import make_plan
 from cv_premap.detection.opencv.scales import choose_scales
@@ -22,11 +23,6 @@ if TYPE_CHECKING:
 DEFAULT_MIN_SCORE = 4.0  # what minNeighbors=3 keeps
 
 _cached_scales = functools.lru_cache(maxsize=64)(choose_scales)
-
-
-class Detections(NamedTuple):
-    boxes: Ints
-    scores: Floats
 
 
 class OpenCvDetector:
