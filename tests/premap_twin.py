@@ -9,7 +9,9 @@ from cv_premap.model.premapped import NEVER, NO_WEAKS, WEAK, PremappedCascade, V
 def texture(seed, height, width):
     """A colour picture with detail at several sizes."""
     rng = np.random.default_rng(seed)
-    waves = [cv2.resize(rng.normal(size=(height // s + 2, width // s + 2, 3)), (width, height)) for s in (2, 5, 14)]
+    waves = [
+        cv2.resize(rng.normal(size=(height // s + 2, width // s + 2, 3)), (width, height)) for s in (2, 5, 14)
+    ]
     mixed = sum(waves)
     return np.clip(128 + 30 * mixed.mean(axis=2, keepdims=True) + 12 * mixed, 0, 255).astype(np.uint8)
 
@@ -22,7 +24,12 @@ def cell_channels(planes):
     across = planes[:, :, :-2] + 2 * planes[:, :, 1:-1] + planes[:, :, 2:]
     smooth = (across[:, :-2] + 2 * across[:, 1:-1] + across[:, 2:]) / 16
     centre = smooth[:, 1:-1, 1:-1]
-    left, right, above, below = smooth[:, 1:-1, :-2], smooth[:, 1:-1, 2:], smooth[:, :-2, 1:-1], smooth[:, 2:, 1:-1]
+    left, right, above, below = (
+        smooth[:, 1:-1, :-2],
+        smooth[:, 1:-1, 2:],
+        smooth[:, :-2, 1:-1],
+        smooth[:, 2:, 1:-1],
+    )
     dx, dy = right - left, below - above
     strength = np.abs(dx) + np.abs(dy)
     strongest = strength.argmax(axis=0)[None]
@@ -102,5 +109,7 @@ def random_model(seed, pre_map="MIM", channels="COLOUR", grids=((6, 9),), count=
         regressors["gain"], regressors["offset"] = 5e-9, 0
         regressors["reference"] = regressors["floor"] = regressors["table"] = 0
         size = (window[0] - 4.0, window[1] - 6.0)
-        views.append(View(window, cells, size, random_weaks(rng, count, cells), np.array([3, count - 3]), regressors))
+        views.append(
+            View(window, cells, size, random_weaks(rng, count, cells), np.array([3, count - 3]), regressors)
+        )
     return PremappedCascade(feature_type, channels, pre_map, tuple(views), 1.0, (6, 8))

@@ -39,7 +39,9 @@ def test_cells_match_interpolated_histograms(isa, grey):
     image[20:35, 30:60] = 255 * (np.indices((15, 30)).sum(axis=0) // 5 % 2)[..., None]
     _, _, crops, samples, _ = all_windows(model, image[..., 0] if grey else image, 1.0)
     for crop, sample in zip(crops[::7], samples[::7], strict=True):
-        np.testing.assert_allclose(twin.cells_in(sample, (19, 7)), twin.cell_channels(crop), rtol=0.025, atol=2.5)
+        np.testing.assert_allclose(
+            twin.cells_in(sample, (19, 7)), twin.cell_channels(crop), rtol=0.025, atol=2.5
+        )
 
 
 def test_plain_hog_holds_orientations_alone(isa):
@@ -84,7 +86,11 @@ def test_scan_and_samples_score_as_the_equations_do(isa, pre_map, scale):
 def fitting_problem(count):
     rng = np.random.default_rng(4)
     targets = rng.choice([-1, 1], count).astype(np.float32)
-    values = rng.gamma(2, 200, (count, 64)) + rng.gamma(2, 100, (count, 1)) + 40 * targets[:, None] * rng.random(64)
+    values = (
+        rng.gamma(2, 200, (count, 64))
+        + rng.gamma(2, 100, (count, 1))
+        + 40 * targets[:, None] * rng.random(64)
+    )
     values[:, 15] = 512
     weights = rng.random(count).astype(np.float32)
     return np.clip(values, 0, 4096).astype(np.int16), weights / weights.sum(), targets
@@ -93,7 +99,9 @@ def fitting_problem(count):
 def fit(values, weights, targets, candidates, pre_map, by_coordinate=False):
     found, dots = np.empty((2, 64), np.int16), np.empty(len(values) + 15, np.int32)
     mapping = MAPPINGS.index(pre_map)
-    loss = kernels.plane_fit.fit(values, weights, targets, candidates, mapping, 0.3, by_coordinate, found, dots)
+    loss = kernels.plane_fit.fit(
+        values, weights, targets, candidates, mapping, 0.3, by_coordinate, found, dots
+    )
     return loss, *found, dots[: len(values)]
 
 
@@ -133,4 +141,6 @@ def test_a_refined_reference_takes_the_most_telling_value_of_each_coordinate(isa
         pull = (weights * (targets - weights @ targets)) @ mapped
         return pull**2 / (1.0002 * weights @ mapped**2 - (weights @ mapped) ** 2 + 4)
 
-    np.testing.assert_allclose(merit(reference), np.max([merit(c) for c in values[:6]], axis=0), rtol=0.01, atol=1e-9)
+    np.testing.assert_allclose(
+        merit(reference), np.max([merit(c) for c in values[:6]], axis=0), rtol=0.01, atol=1e-9
+    )

@@ -61,7 +61,10 @@ class Layout:
     def window_counts(self, layers: Array, view: int = 0) -> tuple[Array, Array]:
         """How many windows lie across and down each layer."""
         width, height = self.reaches[view]
-        across, down = (layers["width"] - width) // self.step + 1, (layers["height"] - height) // self.step + 1
+        across, down = (
+            (layers["width"] - width) // self.step + 1,
+            (layers["height"] - height) // self.step + 1,
+        )
         return np.maximum(across, 0).astype(np.int64), np.maximum(down, 0).astype(np.int64)
 
     def pyramid(self, image: Image, layers: Array) -> Pyramid:

@@ -92,7 +92,9 @@ class PremappedDetector:
                 return boxes[kept], support[kept], scores[kept]
         return np.empty((0, 4), np.int32), np.empty(0, np.int32), np.empty(0)
 
-    def _boxes(self, layers: Array, hits: Array, least: Size, most: tuple[float, float]) -> tuple[Floats, Floats]:
+    def _boxes(
+        self, layers: Array, hits: Array, least: Size, most: tuple[float, float]
+    ) -> tuple[Floats, Floats]:
         """The hits within the size limits, best first."""
         hits = hits[np.argsort(-hits["score"], kind="stable")]
         centres, sizes = self._layout.objects(layers, hits)
@@ -123,12 +125,16 @@ def _plan(
     return layout.layers(size, layout.scales(size, first, step, float((most / objects).min(axis=1).max())))
 
 
-def _suppress(boxes: Floats, scores: Floats, threshold: float, model: PremappedCascade) -> tuple[Floats, Ints, Floats]:
+def _suppress(
+    boxes: Floats, scores: Floats, threshold: float, model: PremappedCascade
+) -> tuple[Floats, Ints, Floats]:
     """Windows under the threshold still place and support a box, so that it is the same at any threshold."""
     eligible = np.count_nonzero(scores >= threshold)
     leaders, support, merged = np.empty(len(boxes), np.int32), np.empty(len(boxes), np.int32), boxes.copy()
     votes = np.maximum(scores - model.min_score, 0) + (model.neighbour_score or 1)
-    count = kernels.suppression.suppress(boxes, votes, int(eligible), model.overlap, _AGREEMENT, leaders, support, merged)
+    count = kernels.suppression.suppress(
+        boxes, votes, int(eligible), model.overlap, _AGREEMENT, leaders, support, merged
+    )
     return merged[:count], support[:count], scores[leaders[:count]]
 
 

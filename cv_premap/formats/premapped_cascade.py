@@ -119,14 +119,17 @@ def _stage_tree(stage: Array, blocks: dict[tuple[int, ...], int]) -> Tree:
 
 def _record_trees(records: Array, keys: dict[str, str], blocks: dict[tuple[int, ...], int]) -> list[Tree]:
     return [
-        {"feature": blocks[tuple(record["block"].tolist())]} | {key: record[name] for name, key in keys.items()}
+        {"feature": blocks[tuple(record["block"].tolist())]}
+        | {key: record[name] for name, key in keys.items()}
         for record in records
     ]
 
 
 def _check_version(tree: Any) -> None:
     if (version := _entry(tree, "formatVersion")) != FORMAT_VERSION:
-        raise InputError(f"its format version is {version}; this release reads {FORMAT_VERSION}, so upgrade cv-premap")
+        raise InputError(
+            f"its format version is {version}; this release reads {FORMAT_VERSION}, so upgrade cv-premap"
+        )
 
 
 def _read_blocks(tree: Any) -> Array:
@@ -148,7 +151,9 @@ def _read_view(tree: Any, stages: Sequence[Array], blocks: Array) -> View:
 def _read_stage(tree: Any, blocks: Array) -> Array:
     weaks = _read_records(_sequence(tree, "weakClassifiers"), _WEAK_KEYS, blocks)
     if not len(weaks) or _entry(tree, "maxWeakCount") != len(weaks):
-        raise InputError(f"a stage has {len(weaks)} weak classifiers, but says {_entry(tree, 'maxWeakCount')}")
+        raise InputError(
+            f"a stage has {len(weaks)} weak classifiers, but says {_entry(tree, 'maxWeakCount')}"
+        )
     return weaks
 
 
@@ -159,7 +164,9 @@ def _read_records(trees: list[Any], keys: dict[str, str], blocks: Array) -> Arra
         raise InputError(f"a weak classifier uses a feature that is not among the {len(blocks)} listed")
     records["block"] = blocks[features]
     for name, key in keys.items():
-        values = _column(trees, key, np.int32 if WEAK[name].base == np.int16 else np.float32, WEAK[name].shape)
+        values = _column(
+            trees, key, np.int32 if WEAK[name].base == np.int16 else np.float32, WEAK[name].shape
+        )
         records[name] = values
         if (records[name] != values).any():
             raise InputError(f"<{key}> holds a number beyond 16 bits")

@@ -1,5 +1,12 @@
 from cv_premap.arrays import Floats, Ints
 
 def suppress(
-    boxes: Floats, votes: Floats, eligible: int, overlap: float, agreement: float, leaders: Ints, support: Ints, merged: Floats
+    boxes: Floats,
+    votes: Floats,
+    eligible: int,
+    overlap: float,
+    agreement: float,
+    leaders: Ints,
+    support: Ints,
+    merged: Floats,
 ) -> int: ...

@@ -218,5 +218,3 @@ def select_features(features: Features, indices: Ints | slice) -> Features:
 def _grid_inside(rects: Array, cells: int, window: Size) -> Array:
     corners = rects[:, :2] + cells * rects[:, 2:].astype(np.int64)
     return np.asarray((rects[:, :2] >= 0) & (rects[:, 2:] >= 0) & (corners <= window))
-
-
