@@ -6,7 +6,8 @@ import operator
 import os
 import queue
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 import cv2
@@ -63,6 +64,22 @@ def setNumThreads(nthreads: int) -> None:
 
 def getNumThreads() -> int:
     return _chosen or max(1, cv2.getNumThreads())
+
+
+@contextmanager
+def limited_to(count: int | None) -> Iterator[None]:
+    """Sets the thread count for a while, and cv2's with it. None leaves both alone."""
+    global _chosen
+    ours, theirs = _chosen, cv2.getNumThreads()
+    if count is not None:
+        _chosen = count
+        cv2.setNumThreads(min(count, theirs))
+    try:
+        yield
+    finally:
+        if count is not None:
+            _chosen = ours
+            cv2.setNumThreads(theirs)
 
 
 def free_threads() -> int:

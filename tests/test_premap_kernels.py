@@ -115,7 +115,10 @@ def test_plane_is_the_ridge_least_squares_solution(isa, pre_map):
     covariance = centred.T * weights @ centred
     covariance += np.diag(0.3 * np.diag(covariance) + 4 + 2e-4 * means**2)
     expected = np.linalg.solve(covariance, centred.T @ (weights * targets))
-    np.testing.assert_allclose(plane, 8191 * expected / np.abs(expected).max(), atol=25)
+    expected *= 8191 / np.abs(expected).max()
+    # What each dimension adds to the projection: a coefficient means little where the values hardly vary.
+    spreads = centred.std(axis=0)
+    np.testing.assert_allclose(plane * spreads, expected * spreads, atol=0.003 * (expected * spreads).max())
     np.testing.assert_array_equal(dots, mapped @ plane)
 
     spread = np.sqrt(weights @ (dots - weights @ dots) ** 2)

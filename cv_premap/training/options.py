@@ -165,7 +165,12 @@ class TrainingOptions:
         "MIM", "-preMap", one_of("MIM", "CSM", "NONE"), "the mapping", PREMAPPED, "featureParams/preMap"
     )
     channels: str | None = setting(
-        None, "-channels", one_of("HOG", "HOG+LUV"), "what blocks hold", ("HOG",), "featureParams/channels"
+        None,
+        "-channels",
+        one_of("HOG", "GREY", "COLOUR"),
+        "what blocks hold",
+        ("HOG",),
+        "featureParams/channels",
     )
     object_size: tuple[int, int] | None = setting(
         None, "-objectSize", SIZE, "the object's size in the middle of the window", PREMAPPED, "objectSize"
@@ -181,7 +186,16 @@ class TrainingOptions:
     refine_refs: bool = setting(
         False, "-refineRefs", SWITCH, "refine each reference by coordinate", PREMAPPED
     )
-    augment: int = setting(0, "-augment", whole(0, 100), "shifted and rescaled copies of each positive")
+    augment: int | None = setting(
+        0, "-augment", whole(0, 100), "jittered copies of each positive in a stage; 0 takes them as they are"
+    )
+    hold_back: float = setting(
+        0.05,
+        "-holdBack",
+        real("from 0 to 0.5", lambda x: 0 <= x <= 0.5),
+        "share of the pictures, up to 100, kept for the closing check",
+        saved="holdBack",
+    )
 
     given: frozenset[str] = frozenset()  # the settings that the user or a checkpoint chose
 
@@ -247,7 +261,8 @@ _PREMAPPED_DEFAULTS: dict[str, Any] = {
     "weight_trim_rate": 1.0,
     "max_weak_count": 150,
     "num_features": 100,
-    "augment": 1,
+    "augment": None,
+    "refine_refs": True,
 }
 DEFAULTS: Mapping[str, Mapping[str, Any]] = {"HOG": _PREMAPPED_DEFAULTS, "COV": _PREMAPPED_DEFAULTS}
 

@@ -1,0 +1,56 @@
+"""`cv_premap.train`: from labelled pictures to a finished model."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from cv_premap import threads
+from cv_premap.formats.annotations import Annotations
+from cv_premap.model.cascade import Cascade
+from cv_premap.training.checkpoint import Checkpoint
+from cv_premap.training.dataset import DataSet
+from cv_premap.training.log import TrainingLog
+from cv_premap.training.options import TrainingOptions
+from cv_premap.training.pictures import Source
+from cv_premap.training.report import conclude
+from cv_premap.training.run import Run
+
+
+def train(
+    positives: Source | Annotations,
+    backgrounds: Source | None = None,
+    *,
+    data: str | os.PathLike[str] | None = None,
+    label: str | None = None,
+    log: TrainingLog | None = None,
+    **settings: Any,
+) -> Cascade:
+    """Trains a cascade, for `CascadeClassifier(model)`.
+
+    `positives` is what -vec or -info takes, or a sequence of crops or of (image, boxes) pairs.
+    `backgrounds` is what -bg takes, or a sequence of images; whole annotated scenes need none.
+    Images are uint8 arrays, grey or BGR, or paths. With a `data` folder, the run is saved after each
+    stage, resumes, and ends with a report. `settings` are the command's flags in snake case.
+    """
+    log = log or TrainingLog()
+    checkpoint = None if data is None else Checkpoint(data)
+    options = checkpoint.options(settings) if checkpoint else TrainingOptions.from_given(**settings)
+    for note in options.unused():
+        log.note(note)
+    with _thread_count(options.num_threads):
+        dataset = DataSet.read(positives, backgrounds, label, options)
+        record = Run(dataset, options, checkpoint, log).train()
+    conclude(record, log, checkpoint and checkpoint.folder)
+    return record.model
+
+
+@contextmanager
+def _thread_count(count: int | None) -> Iterator[None]:
+    # A threaded BLAS would round differently with the machine's load and size.
+    with threads.limited_to(count), threadpool_limits(1, "blas"):
+        yield

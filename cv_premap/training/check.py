@@ -1,0 +1,98 @@
+"""Tries a finished model on the held-back pictures, and gathers what the report shows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import cv2
+import numpy as np
+
+from cv_premap import threads
+from cv_premap.arrays import Floats, Image
+from cv_premap.detection.detector import Detector, detector_for
+from cv_premap.detection.layout import layout_of
+from cv_premap.model.cascade import Cascade
+from cv_premap.model.premapped import PremappedCascade
+from cv_premap.training.dataset import DataSet
+from cv_premap.training.loop import CascadeTrainer
+from cv_premap.training.patches import cut_patches
+from cv_premap.training.pictures import Library, Picture
+from cv_premap.training.positives import Positives
+from cv_premap.training.record import Example, HeldBack, TrainingRecord
+from cv_premap.training.scenes import Scene
+
+_EXAMPLES = 48
+_AVERAGED = 500
+
+
+def check_model(
+    model: Cascade, trainers: Sequence[CascadeTrainer[Any]], dataset: DataSet, stop_reason: str
+) -> TrainingRecord:
+    """`trainers` has one for each view."""
+    first = trainers[0]
+    held_back, scores = score_held_back(trainers, dataset)
+    threshold = model.min_score if isinstance(model, PremappedCascade) else -np.inf
+    missed = [
+        index
+        for index in np.argsort(scores).tolist()
+        if scores[index] == -np.inf or scores[index] < threshold
+    ]
+    alarms = false_alarms(detector_for(model), dataset.held_back.scenes, dataset.library, None)
+    hardest = sorted(
+        (item for trainer in trainers for item in trainer.last_haul.examples), key=lambda item: -item[0]
+    )
+    averaged = range(0, len(first.positives.patches), len(first.positives.patches) // _AVERAGED + 1)
+    return TrainingRecord(
+        first.options,
+        model,
+        [replace(record, view=view) for view, trainer in enumerate(trainers) for record in trainer.records],
+        stop_reason,
+        np.mean([_grey(first.positives.picture(index)) for index in averaged], axis=0).astype(np.uint8),
+        [Example(_shown(plane, model), name) for _, name, plane in hardest[:_EXAMPLES]],
+        [Example(held_back.picture(index), held_back.patches[index].name) for index in missed[:_EXAMPLES]],
+        HeldBack(len(scores), len(scores) - len(missed), len(alarms), sum(map(len, alarms))),
+    )
+
+
+def score_held_back(trainers: Sequence[CascadeTrainer[Any]], dataset: DataSet) -> tuple[Positives, Floats]:
+    """The held-back objects as the first view sees them, and each one's best score in any view."""
+    seen, scores = [], []
+    for trainer in trainers:
+        layout, stretch = layout_of(trainer.family.model([])), not trainer.options.is_premapped
+        patches = cut_patches(dataset.held_back.instances, dataset.library, layout, stretch)
+        seen.append(Positives(patches, layout, trainer.family.describe, stretch))
+        scores.append(
+            trainer.family.score(trainer.stages, seen[-1].plain.samples) if patches else np.empty(0)
+        )
+    return seen[0], np.max(scores, axis=0)
+
+
+def false_alarms(
+    detector: Detector, pictures: Sequence[Picture], library: Library, least: float | None
+) -> list[Floats]:
+    """For each picture that can be read, the scores of the boxes drawn on it that are no labelled object."""
+
+    def scores_in(picture: Picture) -> Floats | None:
+        image = library.read(picture)
+        if image is None:
+            return None
+        found = detector.detect(image, least)
+        sizes = found.boxes[:, 2:].astype(np.float64)
+        return found.scores[Scene(picture).negative(picture.boxes, found.boxes[:, :2] + sizes / 2, sizes)]
+
+    return [scores for scores in threads.parallel_map(scores_in, pictures) if scores is not None]
+
+
+def _grey(image: Image) -> Image:
+    return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.ndim == 3 else image
+
+
+def _shown(plane: Image, model: Cascade) -> Image:
+    """A pre-mapped model's first plane is the square root of brightness."""
+    return (
+        (plane.astype(np.uint16) ** 2 // 255).astype(np.uint8)
+        if isinstance(model, PremappedCascade)
+        else plane
+    )

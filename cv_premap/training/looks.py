@@ -1,0 +1,34 @@
+"""Random changes of colour, tone and sharpness. Positives and negatives get the same, so none is a clue."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from cv_premap.arrays import Image
+
+_GREY_SHARE = 0.2  # half of which is equalised, as scripts written for Haar cascades do
+_SWAPPED_SHARE = 0.15  # RGB where BGR is expected
+_TONE = 0.25
+_LEVELS = np.arange(256) / 255
+
+
+def restyle(image: Image, rng: np.random.Generator) -> Image:
+    kind = rng.random()
+    if kind < _GREY_SHARE:
+        image = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.ndim == 3 else image
+        if kind < _GREY_SHARE / 2:
+            return cv2.equalizeHist(image)
+    elif kind < _GREY_SHARE + _SWAPPED_SHARE and image.ndim == 3:
+        image = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+    if rng.random() < 0.5:
+        return image
+    gamma, contrast = np.exp(rng.normal(0, _TONE, 2))
+    curve = 0.5 + min(contrast, 1.15) * (_LEVELS**gamma - 0.5) + rng.normal(0, _TONE / 5)
+    return cv2.LUT(image, np.clip(255 * curve + 0.5, 0, 255).astype(np.uint8))
+
+
+def refocus(image: Image, rng: np.random.Generator) -> Image:
+    """Sharper or softer. Positives have been resampled more often than backgrounds, which must not show."""
+    amount = rng.uniform(-0.5, 1.2)
+    return cv2.addWeighted(image, 1 + amount, cv2.GaussianBlur(image, (3, 3), 0), -amount, 0)

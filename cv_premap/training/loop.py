@@ -1,0 +1,134 @@
+"""The one cascade-training loop, for every feature family."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Generic
+
+import numpy as np
+
+from cv_premap.arrays import Array
+from cv_premap.detection.detector import detector_for
+from cv_premap.errors import InputError
+from cv_premap.training.family import Family, Stage
+from cv_premap.training.log import TrainingLog
+from cv_premap.training.mining import Haul, Miner
+from cv_premap.training.options import TrainingOptions
+from cv_premap.training.positives import Positives
+from cv_premap.training.record import StageRecord
+
+LEAST_SAMPLES = 10  # of either class, for a stage
+_PARTS_SHARE = 0.15
+
+
+@dataclass
+class CascadeTrainer(Generic[Stage]):
+    """Adds stages to `stages`. Each depends on the seed and the earlier stages alone, so resuming is exact."""
+
+    options: TrainingOptions
+    family: Family[Stage]
+    positives: Positives
+    positive_count: int  # for each stage
+    backgrounds: Miner
+    parts: Miner | None
+    log: TrainingLog
+    stages: list[Stage]
+    on_stage: Callable[[Sequence[Stage]], None]
+    records: list[StageRecord] = field(default_factory=list)
+    last_haul: Haul = field(default_factory=Haul)
+
+    def run(self) -> str:
+        """Trains until there is reason to stop, and returns that reason."""
+        while len(self.stages) < self.options.num_stages:
+            self.log.stage_start(len(self.stages))
+            if reason := self._add_stage(np.random.default_rng([self.options.seed, len(self.stages)])):
+                if not self.stages:
+                    raise InputError(f"no stage could be trained. {reason}")
+                self.log.stop(reason)
+                return reason
+            self.on_stage(self.stages)
+            self.log.stage_end()
+        return f"All {len(self.stages)} stages are trained."
+
+    def _add_stage(self, rng: np.random.Generator) -> str | None:
+        positives = self._collect_positives(rng)
+        if len(positives) < LEAST_SAMPLES:
+            return f"Only {len(positives)} positives pass the stages so far, which is too few to go on."
+        haul = self._collect_negatives(rng)
+        if reason := self._reason_to_stop(haul):
+            return reason
+        negatives = self._with_parts(haul, rng)
+        self.log.negatives(len(negatives), haul.acceptance_ratio)
+        record = StageRecord(len(self.stages), len(positives), len(negatives), haul.acceptance_ratio)
+
+        def on_round(count: int, hit_rate: float, false_alarm_rate: float) -> None:
+            record.rounds.append((hit_rate, false_alarm_rate))
+            self.log.round(count, hit_rate, false_alarm_rate)
+
+        stage = self.family.train_stage(self.stages, positives, negatives, rng, on_round)
+        if stage is None:
+            return "No feature tells the remaining positives from the negatives."
+        self.stages.append(stage)
+        self.records.append(record)
+        return None
+
+    def _collect_positives(self, rng: np.random.Generator) -> Array:
+        wanted = self.positive_count
+        drawn = self.positives.jittered(wanted, rng) if self.options.augment else self.positives.plain
+        passing = np.empty(0, np.intp)
+        consumed = 0
+        while len(passing) < wanted and consumed < len(drawn.samples):
+            part = drawn.samples[consumed : consumed + wanted - len(passing)]
+            passing = np.append(
+                passing, consumed + np.flatnonzero(self.family.score(self.stages, part) > -np.inf)
+            )
+            consumed += len(part)
+        self.log.positives(len(passing), consumed)
+        if len(passing) < wanted and not self.options.augment and "num_pos" in self.options.given:
+            self.log.note(f"fewer positives than -numPos {wanted} pass the stages; all that do are used")
+        return drawn.samples[passing]
+
+    def _collect_negatives(self, rng: np.random.Generator) -> Haul:
+        wanted = self.options.num_neg
+        detector = detector_for(self.family.model(self.stages))
+        with self.log.progress("Negatives", wanted) as progress:
+            haul = self.backgrounds.mine(detector, wanted, rng, self._goal(), progress)
+        if haul.count:
+            self.last_haul = Haul(examples=haul.examples)
+        return haul
+
+    def _with_parts(self, haul: Haul, rng: np.random.Generator) -> Array:
+        """The stage's negatives. Parts of objects take the place of some, if there are more than enough."""
+        samples = haul.samples
+        if self.parts:
+            detector = detector_for(self.family.model(self.stages))
+            wanted = max(1, int(_PARTS_SHARE * min(haul.count, self.options.num_neg)))
+            samples = self.parts.mine(detector, wanted, rng).samples + samples
+        haul.samples = []
+        return np.concatenate(samples)[: self.options.num_neg]
+
+    def _goal(self) -> float:
+        """The acceptance ratio at which the cascade is good enough."""
+        options = self.options
+        planned = options.max_false_alarm_rate**options.num_stages / options.max_depth
+        return max(planned, options.acceptance_ratio_break_value)
+
+    def _reason_to_stop(self, haul: Haul) -> str | None:
+        ratio = haul.acceptance_ratio
+        if not haul.windows:
+            return "No background could be read that is as large as the window."
+        if self.stages and haul.count < self.options.num_neg and not haul.passed:
+            return f"The negatives have run out: none of {haul.windows:,} background windows passes."
+        if self.stages and ratio <= self._goal():
+            return f"The required false alarm rate is reached: {ratio:g} of the background windows pass."
+        if haul.count < max(LEAST_SAMPLES, self.options.num_neg // 20 if self.stages else 0):
+            return (
+                f"The negatives have run out: only {haul.count} of {haul.windows:,} background windows pass. "
+                "More backgrounds would let training go further."
+            )
+        if haul.count < self.options.num_neg:
+            self.log.note(
+                "the backgrounds hold fewer hard negatives than -numNeg; all that are found are used"
+            )
+        return None

@@ -1,0 +1,164 @@
+"""Hard negatives, found by the detector's own scan."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cv_premap import threads
+from cv_premap.arrays import Array, Floats, Image
+from cv_premap.detection.detector import Detector
+from cv_premap.detection.layout import Layout, size_of
+from cv_premap.detection.pyramid import cut_layers
+from cv_premap.detection.scan import scan
+from cv_premap.training.pictures import Library
+from cv_premap.training.scenes import Scene
+
+_LEAST_QUOTA = 4  # negatives sought in each scene visited
+_CAP = 25  # taken from one scene at a visit, unless there are too few scenes for that
+_MOST_REGIONS = 8
+_BATCHES = (2, 2, 4, 4, 8, 16, 32)  # scenes between updates of the acceptance ratio; the last repeats
+_MOST_VARIED_PASSES = 40
+
+
+@dataclass
+class Haul:
+    """What was found, in one scene or in many."""
+
+    samples: list[Array] = field(default_factory=list)
+    scores: list[Floats] = field(default_factory=list)
+    examples: list[tuple[float, str, Image]] = field(
+        default_factory=list
+    )  # each scene's highest: first plane
+    count: int = 0
+    passed: int = 0
+    windows: int = 0
+
+    @property
+    def acceptance_ratio(self) -> float:
+        return self.passed / max(self.windows, 1)
+
+    def add(self, other: Haul) -> None:
+        for name, value in vars(other).items():
+            setattr(self, name, getattr(self, name) + value)
+
+
+@dataclass(frozen=True)
+class Miner:
+    """Takes windows at random from all scenes and scales. The result depends on the seed alone."""
+
+    scenes: Sequence[Scene]
+    library: Library
+    layout: Layout
+    describe: Callable[[Image], Array]
+    varied: bool  # scenes look different at each visit, so they never run out
+    most_windows: float = math.inf  # scanned for one stage
+
+    def mine(
+        self,
+        detector: Detector,
+        wanted: int,
+        rng: np.random.Generator,
+        least_ratio: float = 0,
+        progress: Callable[[int], object] = lambda count: None,
+    ) -> Haul:
+        """Up to `wanted` windows that pass. Gives up once the acceptance ratio is surely under `least_ratio`."""
+        haul = Haul()
+        # For each scene that may have more, the windows already taken.
+        taken = {scene: np.empty(0, np.int64) for scene in self.scenes}
+        batches = 0
+        for _ in range(_MOST_VARIED_PASSES if self.varied else wanted):
+            scenes = list(taken)
+            waiting = [scenes[index] for index in rng.permutation(len(scenes))]
+            quota = max(_LEAST_QUOTA, math.ceil(1.3 * (wanted - haul.count) / max(len(scenes), 1)))
+            while waiting:
+                batch = waiting[-_BATCHES[min(batches, len(_BATCHES) - 1)] :]
+                del waiting[-len(batch) :]
+                batches += 1
+                visit = _Visit(self, detector, quota, quota * (haul.windows + 1) / (haul.passed + 1), taken)
+                for found in threads.parallel_map(
+                    visit, zip(batch, rng.integers(2**63, size=len(batch)), strict=True)
+                ):
+                    haul.add(found)
+                    progress(found.count)
+                    if haul.count >= wanted:
+                        return haul
+                if haul.windows >= self.most_windows or haul.passed + 10 <= least_ratio * haul.windows:
+                    return haul
+            if not taken:
+                break
+        return haul
+
+
+@dataclass(frozen=True)
+class _Visit:
+    miner: Miner
+    detector: Detector
+    quota: int
+    budget: float  # windows to scan in a scene
+    taken: dict[Scene, Array]
+
+    def __call__(self, task: tuple[Scene, int]) -> Haul:
+        scene, rng = task[0], np.random.default_rng(task[1])
+        miner, layout = self.miner, self.miner.layout
+        showing = scene.show(miner.library, layout, rng if miner.varied else None)
+        if showing is None or not len(showing.scales):
+            if showing is None or not miner.varied:
+                del self.taken[scene]
+            return Haul()
+        layers = layout.layers(size_of(showing.image), showing.scales)
+        regions, windows, is_whole = self._regions(layers, rng)
+        pyramid = layout.pyramid(showing.image, regions)
+        hits = scan(pyramid, self.detector.scanner, regions)
+        if len(showing.boxes) and len(hits):
+            hits = hits[scene.negative(showing.boxes, *layout.objects(regions, hits))]
+        crops = regions[hits["layer"]]
+        crops["left"] += hits["x"]
+        crops["top"] += hits["y"]
+        chosen = self._choose(scene, crops, layers, is_whole, rng)
+        if not len(chosen):
+            return Haul(passed=len(hits), windows=windows)
+        crops, scores = crops[chosen], hits["score"][chosen]
+        crops["width"], crops["height"] = layout.reaches[0]
+        pixels = cut_layers(pyramid, crops)
+        example = float(scores.max()), scene.picture.name, pixels[scores.argmax(), 0].copy()
+        return Haul([miner.describe(pixels)], [scores], [example], len(chosen), len(hits), windows)
+
+    def _regions(self, layers: Array, rng: np.random.Generator) -> tuple[Array, int, bool]:
+        """Parts of the layers that hold about the budget of windows, how many they hold, and whether that is all."""
+        layout = self.miner.layout
+        across, down = layout.window_counts(layers)
+        counts = across * down
+        total = int(counts.sum())
+        if total <= 2 * self.budget:
+            return layers, total, True
+        count = max(1, min(int(self.budget), _MOST_REGIONS * self.quota // _LEAST_QUOTA))
+        own = counts.cumsum().searchsorted(rng.integers(total, size=count), "right")
+        regions, across, down = layers[own], across[own], down[own]
+        columns = np.minimum(across, math.ceil(math.sqrt(self.budget / count)))
+        rows = np.minimum(down, np.ceil(self.budget / count / columns).astype(np.int64))
+        regions["left"] += layout.step * rng.integers(across - columns + 1)
+        regions["top"] += layout.step * rng.integers(down - rows + 1)
+        regions["width"] = layout.reaches[0][0] + layout.step * (columns - 1)
+        regions["height"] = layout.reaches[0][1] + layout.step * (rows - 1)
+        return regions, int(columns @ rows), False
+
+    def _choose(
+        self, scene: Scene, crops: Array, layers: Array, is_whole: bool, rng: np.random.Generator
+    ) -> Array:
+        """Some of the windows, none of them twice in a stage."""
+        scales = np.ldexp(layers["ratio_x"], layers["level"])
+        keys = scales.searchsorted(np.ldexp(crops["ratio_x"], crops["level"])).astype(np.int64) << 48
+        keys += (crops["top"].astype(np.int64) << 24) + crops["left"].astype(np.int64)
+        _, fresh = np.unique(keys, return_index=True)
+        if len(self.taken[scene]):
+            fresh = fresh[~np.isin(keys[fresh], self.taken[scene])]
+        chosen = rng.permutation(fresh)[: max(_CAP, 3 * self.quota)]
+        if not self.miner.varied:
+            self.taken[scene] = np.concatenate([self.taken[scene], keys[chosen]])
+            if is_whole and len(chosen) == len(fresh):
+                del self.taken[scene]
+        return chosen

@@ -1,0 +1,90 @@
+"""Objects cut out of their pictures, with their surroundings, and kept small."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import cv2
+import numpy as np
+
+from cv_premap import threads
+from cv_premap.arrays import Floats, Image, Size
+from cv_premap.detection.layout import Layout, size_of
+from cv_premap.training.pictures import Library, Picture
+
+_SURROUNDINGS = 0.75  # of a window's reach, either side of its centre: room for any jitter
+_MOST_DETAIL = 1.4  # patch pixels to a window's pixel
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    """One labelled object."""
+
+    picture: Picture
+    box: Floats
+    flipped: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    name: str
+    pixels: Image
+    centre: Floats  # the object's, in `pixels`
+    size: Floats
+
+    def mirrored(self) -> Patch:
+        centre = np.array([self.pixels.shape[1] - self.centre[0], self.centre[1]])
+        return replace(self, pixels=cv2.flip(self.pixels, 1), centre=centre)
+
+
+def scale_of(size: Floats, object_size: tuple[float, float]) -> float:
+    """The scale at which a box best fits the model's object. The longer side is the surer, so it counts more."""
+    return float(np.prod((size / object_size) ** (np.array(object_size) / sum(object_size))))
+
+
+def cut_patches(
+    instances: Sequence[Instance], library: Library, layout: Layout, stretch: bool
+) -> list[Patch]:
+    """Leaves out what cannot be read. `stretch` makes each box the object's shape, as OpenCV's samples are."""
+
+    def cut_from_picture(group: list[Instance]) -> list[Patch]:
+        image = library.read(group[0].picture, keep=False)
+        if image is None:
+            return []
+        return [_cut(image, instance, layout, stretch) for instance in group if _shows(image, instance.box)]
+
+    groups = [list(group) for _, group in groupby(instances, lambda instance: instance.picture)]
+    return [patch for patches in threads.parallel_map(cut_from_picture, groups) for patch in patches]
+
+
+def _shows(image: Image, box: Floats) -> bool:
+    x, y, width, height = box.tolist()
+    return bool(-width < x < image.shape[1] and -height < y < image.shape[0])
+
+
+def _cut(image: Image, instance: Instance, layout: Layout, stretch: bool) -> Patch:
+    size, object_size = instance.box[2:], layout.object_sizes[0]
+    centre = instance.box[:2] + size / 2
+    if tuple(size) == object_size == size_of(image) and not instance.flipped:
+        return Patch(instance.picture.name, image, centre, size)
+    scale = size / object_size if stretch else np.full(2, scale_of(size, object_size))
+    half = np.maximum(scale * layout.reaches[0] * (0.5 if stretch else _SURROUNDINGS), size / 2)
+    start = np.clip(np.floor(centre - half + 1e-6), 0, np.subtract(size_of(image), 1)).astype(int)
+    stop = np.clip(np.ceil(centre + half - 1e-6), start + 1, size_of(image)).astype(int)
+    pixels = image[start[1] : stop[1], start[0] : stop[0]]
+    shrink = np.maximum(scale if stretch else scale / _MOST_DETAIL, 1)
+    pixels = _resized(pixels, shrink)
+    factor = np.divide(size_of(pixels), stop - start)
+    patch = Patch(instance.picture.name, pixels, (centre - start) * factor, size * factor)
+    return patch.mirrored() if instance.flipped else patch
+
+
+def _resized(pixels: Image, shrink: Floats) -> Image:
+    size: Size = (
+        math.ceil(pixels.shape[1] / shrink[0] - 0.5) or 1,
+        math.ceil(pixels.shape[0] / shrink[1] - 0.5) or 1,
+    )
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)

@@ -1,0 +1,114 @@
+"""Positive windows, drawn from the patches: as they are, or freshly jittered for every stage."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from cv_premap import threads
+from cv_premap.arrays import Array, Floats, Image
+from cv_premap.detection.layout import Layout, size_of
+from cv_premap.detection.pyramid import cut_layers
+from cv_premap.training.looks import refocus, restyle
+from cv_premap.training.patches import Patch, scale_of
+
+_CHUNK = 16  # windows that share a random look
+_PLAIN_CHUNK = 256
+# Half a scan step in place and scale, and a little in shape and angle.
+_SHIFT_STEPS = 0.5
+_LOG_SCALE = 0.045
+_LOG_ASPECT = 0.04
+_RADIANS = 0.04
+
+
+@dataclass(frozen=True)
+class Drawn:
+    samples: Array
+    patches: Array  # the index of each one's patch
+    adjustments: Floats  # (n, 4): what would take each window's box to the true one
+
+
+class Positives:
+    def __init__(
+        self, patches: Sequence[Patch], layout: Layout, describe: Callable[[Image], Array], stretch: bool
+    ) -> None:
+        self.patches = patches
+        self._layout = layout
+        self._describe = describe
+        self._centres = np.array([patch.centre for patch in patches]).reshape(-1, 2)
+        self._sizes = np.array([patch.size for patch in patches]).reshape(-1, 2)
+        self._scales = self._sizes / layout.object_sizes[0]
+        if not stretch:
+            self._scales[:] = np.array([scale_of(size, layout.object_sizes[0]) for size in self._sizes])[
+                :, None
+            ]
+
+    @functools.cached_property
+    def plain(self) -> Drawn:
+        """Each patch once, unchanged."""
+        return self._draw(np.arange(len(self.patches)), None, 0)
+
+    def jittered(self, count: int, rng: np.random.Generator, spread: float = 1) -> Drawn:
+        """`count` windows, taking the patches in turn in a random order."""
+        return self._draw(rng.permutation(np.resize(rng.permutation(len(self.patches)), count)), rng, spread)
+
+    def picture(self, index: int) -> Image:
+        """A patch's window, to look at."""
+        return self._warp(index, self._transforms(np.array([index]), np.zeros((1, 5)))[0][0])
+
+    def _draw(self, chosen: Array, rng: np.random.Generator | None, spread: float) -> Drawn:
+        jitter = np.zeros((len(chosen), 5))
+        if rng:
+            jitter[:, :2] = rng.uniform(-1, 1, (len(chosen), 2)) * _SHIFT_STEPS * self._layout.step * spread
+            jitter[:, 2] = rng.uniform(-1, 1, len(chosen)) * _LOG_SCALE * spread
+            jitter[:, 3:] = rng.normal(0, [_LOG_ASPECT, _RADIANS], (len(chosen), 2))
+        transforms, adjustments = self._transforms(chosen, jitter)
+        chunk = _CHUNK if rng else _PLAIN_CHUNK
+        seed = int(rng.integers(2**63)) if rng else None
+
+        def describe_chunk(start: int) -> Array:
+            part = slice(start, start + chunk)
+            windows = list(map(self._warp, chosen[part].tolist(), transforms[part]))
+            return self._describe(self._planes(windows, None if seed is None else [seed, start]))
+
+        def fill_chunk(start: int) -> None:
+            samples[start : start + chunk] = describe_chunk(start)
+
+        first = describe_chunk(0)
+        samples = np.empty((len(chosen), *first.shape[1:]), first.dtype)
+        samples[:chunk] = first
+        threads.parallel_map(fill_chunk, range(chunk, len(chosen), chunk))
+        return Drawn(samples, chosen, adjustments)
+
+    def _transforms(self, chosen: Array, jitter: Floats) -> tuple[Floats, Floats]:
+        """The maps from window to patch, and the adjustments. Jitter is x, y, scale, aspect and angle."""
+        scales = self._scales[chosen] * np.exp(jitter[:, 2:3] + jitter[:, 3:4] * [1, 0])
+        cos, sin = np.cos(jitter[:, 4]), np.sin(jitter[:, 4])
+        linear = np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1) * scales[:, None, :]
+        object_centres = np.array(self._layout.reaches[0]) / 2 + jitter[:, :2]
+        offsets = self._centres[chosen] - 0.5 - np.einsum("nij,nj->ni", linear, object_centres - 0.5)
+        object_size = self._layout.object_sizes[0]
+        adjustments = np.hstack([jitter[:, :2] / object_size, self._sizes[chosen] / scales / object_size - 1])
+        return np.concatenate([linear, offsets[:, :, None]], axis=2), adjustments
+
+    def _warp(self, index: int, transform: Floats) -> Image:
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        pixels = self.patches[index].pixels
+        return cv2.warpAffine(pixels, transform, self._layout.reaches[0], None, flags, cv2.BORDER_REPLICATE)
+
+    def _planes(self, windows: list[Image], seed: list[int] | None) -> Image:
+        """As the pyramid would give them, through one tall image."""
+        if len({window.ndim for window in windows}) > 1:
+            windows = [w if w.ndim == 3 else cv2.cvtColor(w, cv2.COLOR_GRAY2BGR) for w in windows]
+        stack = np.concatenate(windows)
+        if seed:
+            rng = np.random.default_rng(seed)
+            stack = refocus(restyle(stack, rng), rng)
+        width, height = self._layout.reaches[0]
+        centres = np.array([(width / 2, (index + 0.5) * height) for index in range(len(windows))])
+        layers = self._layout.windows_at(size_of(stack), centres, np.ones(len(windows)))
+        return cut_layers(self._layout.pyramid(stack, layers), layers)

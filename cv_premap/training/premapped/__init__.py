@@ -1,0 +1,1 @@
+"""Training the pre-mapped families, HOG and COV."""

@@ -1,0 +1,92 @@
+"""The images that negatives come from, and which of their windows count as negative."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from cv_premap.arrays import Array, Floats, Image
+from cv_premap.detection.layout import Layout, size_of
+from cv_premap.training.looks import restyle
+from cv_premap.training.patches import Patch, scale_of
+from cv_premap.training.pictures import Library, Picture
+
+_STEP = 1.1
+_VARIED_STEP = 2 ** (1 / 4)  # neighbouring layers mostly repeat one another; the next visit fills the gaps
+_MOST_OVERLAP = 0.3  # IoU of a negative with any object
+_PART_ENLARGEMENT = (1.6, 2.6)
+
+
+@dataclass(frozen=True)
+class Showing:
+    """A scene as it appears in one visit."""
+
+    image: Image
+    scales: Floats
+    boxes: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    picture: Picture
+    object_scale: float | None = None  # set for a patch, of which only enlarged parts of the object count
+
+    @classmethod
+    def of_parts(cls, patch: Patch, layout: Layout) -> Scene:
+        """Without these, a detector's surest false alarms are legs, wheels and the like."""
+        box, plain = np.concatenate([patch.centre - patch.size / 2, patch.size])[None], np.zeros(1, bool)
+        picture = Picture(f"part of {patch.name}", patch.pixels, box, plain, plain)
+        return cls(picture, scale_of(patch.size, layout.object_sizes[0]))
+
+    def show(self, library: Library, layout: Layout, rng: np.random.Generator | None) -> Showing | None:
+        """With `rng`, in a new guise each time. None if the picture cannot be read."""
+        image, boxes = library.read(self.picture), self.picture.boxes
+        if image is None:
+            return None
+        if rng is None:
+            return Showing(image, layout.scales(size_of(image), layout.first_scale, _STEP), boxes)
+        first, last = layout.first_scale * 0.8, math.inf
+        if self.object_scale:
+            last, first = self.object_scale / np.array(_PART_ENLARGEMENT)
+        elif not len(boxes):
+            image = _turned(image, rng)
+            if (np.array(size_of(image)) < 2 * first * np.array(layout.reaches[0])).any():
+                image, first = _mirror_tiled(image, layout, rng), first / 2
+        if rng.random() < 0.5:
+            image, boxes = cv2.flip(image, 1), boxes.copy()
+            boxes[:, 0] = image.shape[1] - boxes[:, 0] - boxes[:, 2]
+        scales = layout.scales(size_of(image), first * _VARIED_STEP ** rng.random(), _VARIED_STEP, last)
+        return Showing(restyle(image, rng), scales, boxes)
+
+    def negative(self, boxes: Floats, centres: Floats, sizes: Floats) -> Array:
+        """Which of these windows' objects are none of `boxes`."""
+        starts, ends = (centres - sizes / 2)[:, None], (centres + sizes / 2)[:, None]
+        sides = np.minimum(ends, boxes[:, :2] + boxes[:, 2:]) - np.maximum(starts, boxes[:, :2])
+        shared, own, theirs = (
+            np.maximum(sides, 0).prod(axis=2),
+            sizes.prod(axis=1)[:, None],
+            boxes[:, 2:].prod(axis=1),
+        )
+        if self.object_scale:
+            return np.asarray(shared[:, 0] > 0.5 * own[:, 0])
+        # The true extent of these is not known, so a window keeps well clear of them.
+        vague = self.picture.ignored | self.picture.truncated
+        whole = np.where(vague, np.minimum(own, 2 * theirs), own + theirs - shared)
+        return np.asarray((shared < _MOST_OVERLAP * whole).all(axis=1))
+
+
+def _turned(image: Image, rng: np.random.Generator) -> Image:
+    """Sometimes on its side or upside down, which makes new negatives of old backgrounds."""
+    turn = rng.random()
+    share = 0.2
+    return cv2.flip(image, 0) if turn < share / 2 else cv2.transpose(image) if turn < share else image
+
+
+def _mirror_tiled(image: Image, layout: Layout, rng: np.random.Generator) -> Image:
+    """A background too small to scan, continued by reflection, which leaves no seam to learn."""
+    extra = np.ceil(layout.first_scale * np.array(layout.reaches[0])).astype(int)
+    left, top = rng.integers(extra + 1).tolist()
+    return cv2.copyMakeBorder(image, top, int(extra[1] - top), left, int(extra[0] - left), cv2.BORDER_REFLECT)
