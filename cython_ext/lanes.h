@@ -63,6 +63,9 @@ typedef Lanes<uint16_t> U16;
 
 PRIMITIVE Lanes<T> load(const T* from) { RETURN_PARTS(Lanes<T>, ((const Lanes<T>*)from)->part[p]); }
 PRIMITIVE void store(T* to, Lanes<T> a) { EACH(p, Lanes<T>::PARTS) ((Lanes<T>*)to)->part[p] = a.part[p]; }
+// Work that needs many registers can go a part at a time: what feeds only the other parts is compiled away.
+enum { PART_WORDS = PART_BYTES ? PART_BYTES / 2 : 32 };
+LANES_INLINE void store_part(uint16_t* to, U16 a) { EACH(p, PART_BYTES ? 1 : 32) ((U16*)to)->part[p] = a.part[p]; }
 PRIMITIVE T lane(const Lanes<T>& a, int i) { T value; std::memcpy(&value, (const char*)&a + i * sizeof(T), sizeof(T)); return value; }
 PRIMITIVE Lanes<T> splat(T value) { RETURN_PARTS(Lanes<T>, value - typename Lanes<T>::Part{}); }
 template <class To, class T> LANES_INLINE To bits_as(Lanes<T> a) {

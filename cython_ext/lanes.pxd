@@ -23,6 +23,8 @@ cdef extern from "lanes.h" nogil:
     # Memory. No address needs to be aligned.
     Lanes[T] load[T](const T* source)
     void store[T](T* target, Lanes[T] a)
+    enum: PART_WORDS
+    void store_part(uint16_t* target, U16 a)
     T lane[T](Lanes[T] a, int index)
     U16 load_halves(const uint16_t* low, const uint16_t* high)
     U32 splat_halves(uint32_t low, uint32_t high)

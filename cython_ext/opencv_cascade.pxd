@@ -24,7 +24,6 @@ cdef enum:  # where a branch starts, if not at the end of one that is kept in a 
 
 cdef enum:
     LANES = 32
-    SUBSET_BYTES = 32
     QUEUED_STAGES = 32
     CHUNK = 32  # the most groups that go through the stages together
     QUEUE_ROOM = (CHUNK + QUEUED_STAGES + 1) * LANES
@@ -52,7 +51,7 @@ cdef struct Branch:
     int32_t factor
     int32_t gain
     float threshold
-    int32_t spare
+    int32_t subset  # LBP: where its 256 bits start, in bytes
 
 cdef struct Leaf:
     int32_t branch
@@ -77,10 +76,11 @@ cdef struct Layout:
 cdef struct Group:
     # 32 windows whose corners are a load each.
     Floats scale  # Haar: 1 / (area * standard deviation)
-    Ints places  # where each starts in the band's pixels
     const uint16_t* origin
     uint32_t live
     int32_t row
+    int32_t place  # where the first of a row's group starts in the band's pixels
+    char padding[44]  # to whole cache lines
 
 
 cdef struct Cascade:

@@ -2,11 +2,11 @@
 from libc.stdint cimport int32_t, uint16_t, uint64_t
 
 from lanes cimport (
-    F32, I16, I32, U16, add_where, as_i16, as_i32, as_u16, as_u32, f32, i16, i32, less, load, table_bit,
-    to_f32, u32, where_less,
+    F32, I16, I32, PART_WORDS, U16, add_where, as_i16, as_i32, as_u16, as_u32, f32, i16, i32, less, load,
+    store_part, table_bit, to_f32, u32, where_less,
 )
 from opencv_cascade cimport (
-    CHECKER, EDGE, HAAR, LBP, LINE, SUBSET_BYTES, WIDE, Branch, Cascade, Floats, Ints, Layout, Masks,
+    CHECKER, EDGE, HAAR, LANES, LBP, LINE, WIDE, Branch, Cascade, Floats, Ints, Layout, Masks,
 )
 
 
@@ -81,23 +81,31 @@ cdef inline Thirds spans(const uint16_t* origin, const Branch* branch, int row) 
     )
 
 
-cdef inline I16 clear_if_darker(I16 code, int bit, I16 cell, I16 centre) noexcept nogil:
-    return add_where(less(cell, centre), code, i16(-bit))
+cdef inline I16 next_bit(I16 bits, I16 cell, I16 centre) noexcept nogil:
+    """Counts downwards, by 1 where the cell is darker."""
+    return add_where(less(cell, centre), bits + bits, i16(-1))
+
+
+cdef inline U16 grid_code(const uint16_t* origin, const Branch* branch) noexcept nogil:
+    cdef Thirds above = spans(origin, branch, 1), below = spans(origin, branch, 2), edge = spans(origin, branch, 0)
+    cdef I16 centre = below.middle - above.middle
+    cdef I16 bits = next_bit(i16(0), above.left - edge.left, centre)
+    bits = next_bit(bits, above.middle - edge.middle, centre)
+    bits = next_bit(bits, above.right - edge.right, centre)
+    bits = next_bit(bits, below.right - above.right, centre)
+    edge = spans(origin, branch, 3)
+    bits = next_bit(bits, edge.right - below.right, centre)
+    bits = next_bit(bits, edge.middle - below.middle, centre)
+    bits = next_bit(bits, edge.left - below.left, centre)
+    return as_u16(next_bit(bits, below.left - above.left, centre) + i16(255))
 
 
 cdef inline U16 narrow_lbp(const uint16_t* origin, const Branch* branch) noexcept nogil:
-    cdef Thirds above = spans(origin, branch, 1), below = spans(origin, branch, 2)
-    cdef I16 centre = below.middle - above.middle
-    cdef I16 code = clear_if_darker(i16(255), 1, below.left - above.left, centre)
-    code = clear_if_darker(code, 16, below.right - above.right, centre)
-    cdef Thirds edge = spans(origin, branch, 0)
-    code = clear_if_darker(code, 128, above.left - edge.left, centre)
-    code = clear_if_darker(code, 64, above.middle - edge.middle, centre)
-    code = clear_if_darker(code, 32, above.right - edge.right, centre)
-    edge = spans(origin, branch, 3)
-    code = clear_if_darker(code, 2, edge.left - below.left, centre)
-    code = clear_if_darker(code, 4, edge.middle - below.middle, centre)
-    return as_u16(clear_if_darker(code, 8, edge.right - below.right, centre))
+    cdef uint16_t codes[LANES]
+    cdef Py_ssize_t part, words = PART_WORDS
+    for part in range(LANES // words):
+        store_part(codes + part * words, grid_code(origin + part * words, branch))
+    return load(&codes[0])
 
 
 cdef inline U16 wide_lbp(
@@ -135,7 +143,7 @@ cdef inline Masks taken(
     cdef I32 members
     if family == LBP:
         code = wide_lbp(cascade, layout, origin, branch.factor) if kind == WIDE else narrow_lbp(origin, branch)
-        members = as_i32(table_bit(cascade.subsets + SUBSET_BYTES * (branch - layout.branches), code))
+        members = as_i32(table_bit(cascade.subsets + branch.subset, code))
         return Masks(less(as_i32(as_u32(members) << 16), i32(0)), less(members, i32(0)))
     if family != HAAR:
         at = layout.strips + 4 * branch.factor

@@ -7,19 +7,21 @@ from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uintptr_t
 from libc.string cimport memmove, memset
 
 cimport scanner
-from lanes cimport I32, PART_BYTES, count_bits, i32, load, running_sum
+from lanes cimport I32, PART_BYTES, count_bits, i32, load
 from opencv_cascade cimport (
-    CHUNK, HAAR, HOG, LANES, LBP, QUEUED_STAGES, Branch, Cascade, Group, Layout, Leaf, Masks, Queue, Stage, Work,
+    CHUNK, HAAR, HOG, LANES, LBP, QUEUED_STAGES, Branch, Cascade, Group, Ints, Layout, Leaf, Masks, Queue, Stage, Work,
 )
 from opencv_hog cimport integrate_gradients, read_bordered_pixels
 from opencv_patches cimport dequeue, enqueue, fill_patch
 from opencv_stages cimport Walk, below, follow_any, start_walk, sum_exactly
-from opencv_tiles cimport integrate_rows, measure_contrast, pair_row, read_pixels, sum_squares, tilt_tile_row
+from opencv_tiles cimport integrate_rows, measure_contrast, pair_row, read_pixels, start_squares, sum_squares, tilt_tile_row
 from scanner cimport Band, Hit, capsule_of, round_up
 
 cdef enum:
     BAND_PIXELS = 400_000
     HOG_STEP = 4
+
+cdef int32_t[16] EVEN_NUMBERS = [0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30]
 
 
 # Stages
@@ -86,8 +88,8 @@ cdef void run_stage(const Work* work, const Layout* layout, int index, Group** g
         run_stage_as(HOG, False, work, layout, stage, groups, count)
 
 
-cdef void report(const Work* work, const Layout* layout, const Group* group) noexcept nogil:
-    cdef const int32_t* places = <const int32_t*>&group.places
+cdef void report(const Work* work, const Layout* layout, const Group* group, Ints lanes) noexcept nogil:
+    cdef const int32_t* places = <const int32_t*>&lanes
     cdef double sums[LANES]
     cdef Hit hit
     cdef int lane
@@ -108,16 +110,16 @@ cdef void run_batch(Work* work, int first, bint may_queue) noexcept nogil:
     cdef const Cascade* cascade = work.cascade
     cdef Group* batch = work.groups + <int>CHUNK
     cdef int stage
-    dequeue(work, first, batch)
-    fill_patch(work, batch)
+    cdef Ints places = dequeue(work, first, batch)
+    fill_patch(work, places)
     for stage in range(first, cascade.stage_count):
         if may_queue and stage > first and count_bits(batch.live) <= cascade.stages[stage].thin_batch:
-            enqueue(work, stage, batch)
+            enqueue(work, stage, batch, places)
             return
         run_stage(work, &cascade.layouts[0], stage, &batch, 1)
         if not batch.live:
             return
-    report(work, &cascade.layouts[0], batch)
+    report(work, &cascade.layouts[0], batch, places)
 
 
 cdef void run_full_batches(Work* work) noexcept nogil:
@@ -159,6 +161,11 @@ cdef inline uint32_t skipped(uint32_t rejected, uint8_t* skipping) noexcept nogi
     return carries & 0xFFFF | (even & ~carries) << 16
 
 
+cdef inline Ints places_along(const Work* work, const Group* group) noexcept nogil:
+    cdef I32 even = load(<const int32_t*>EVEN_NUMBERS) * i32(work.band.step) + i32(group.place)
+    return Ints(even, even + i32(work.band.step))
+
+
 cdef void run_chunk(Work* work, int count) noexcept nogil:
     """Takes `work.groups`, which are in reading order, through the stages or into the queues."""
     cdef const Cascade* cascade = work.cascade
@@ -185,13 +192,13 @@ cdef void run_chunk(Work* work, int count) noexcept nogil:
             kept += live > cascade.stages[stage].thin_row
             leaving += (live > 0) & (live <= cascade.stages[stage].thin_row)
         for index in range(leaving):
-            enqueue(work, stage, thin[index])
+            enqueue(work, stage, thin[index], places_along(work, thin[index]))
         if not kept:
             break
         run_stage(work, layout, stage, groups, kept)
     for index in range(kept):
         if groups[index].live:
-            report(work, layout, groups[index])
+            report(work, layout, groups[index], places_along(work, groups[index]))
     run_full_batches(work)
 
 
@@ -239,7 +246,6 @@ cdef inline uint32_t first_windows(int count) noexcept nogil:
 cdef inline void scan_tile_as(int step, Work* work, Tile* tile, int rows) noexcept nogil:
     cdef const Cascade* cascade = work.cascade
     cdef bint needs_contrast = step != HOG_STEP and cascade.family == HAAR and cascade.stage_count > 0
-    cdef I32 even_columns = running_sum(i32(2 * step)) - i32(2 * step)
     cdef int row, run, y, count = 0, groups_a_row = (tile.windows + LANES - 1) // LANES
     cdef int square_runs = ((tile.windows - 1) * step + cascade.width + 31) // 32
     cdef Group* group
@@ -250,14 +256,17 @@ cdef inline void scan_tile_as(int step, Work* work, Tile* tile, int rows) noexce
             run_chunk(work, count)
             count = 0
             slide_tile(work, tile, y)
-        extend_tile(step, work, tile, y + cascade.height)
-        if needs_contrast:
+        # In this order, what one loop stores has reached the cache before it is loaded out of line.
+        if needs_contrast and y == 0:
+            start_squares(work, tile.left, square_runs)
+            sum_squares(0, work, tile.left, square_runs, y)
+        elif needs_contrast:
             sum_squares(step, work, tile.left, square_runs, y)
+        extend_tile(step, work, tile, y + cascade.height)
         for run in range(groups_a_row):
             group = work.groups + count
             group.origin, group.row = tile_row(work, tile, y) + LANES * run, row
-            group.places.even = even_columns + i32(row * work.pitch + tile.left + LANES * step * run)
-            group.places.odd = group.places.even + i32(step)
+            group.place = row * work.pitch + tile.left + LANES * step * run
             group.live = first_windows(min(tile.windows - LANES * run, <int>LANES))
             if needs_contrast:
                 group.live &= measure_contrast(step, work, LANES * step * run, group)

@@ -1,7 +1,6 @@
 # A band's pixels, and the integral images and contrast of a tile of its windows.
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, uint16_t, uint32_t
-from libc.string cimport memset
 
 from lanes cimport (
     I32, U16, as_i16, as_i32, as_u16, as_u32, dot_pairs, evens, f32, i32, last_lane, less_bits, load, odds,
@@ -89,45 +88,55 @@ cdef inline void tilt_tile_row(int step, const Cascade* cascade, Py_ssize_t runs
         tilt_row(row, row + 2 * half, 2 * runs, pitch, -1, 1)
 
 
+cdef inline I32 square_changes(U16 come, U16 gone, int keep) noexcept nogil:
+    """The differences of their squares, in the halves of each pair of lanes that `keep` has set."""
+    return dot_pairs(as_i16(come + gone), as_i16(as_i32(come - gone) & i32(keep)))
+
+
+cdef inline Ints swap_squares(Ints sums, U16 come, U16 gone) noexcept nogil:
+    return Ints(sums.even + square_changes(come, gone, 0xFFFF), sums.odd + square_changes(come, gone, ~0xFFFF))
+
+
 cdef inline U16 pixels_in(const uint16_t* pairs, int y) noexcept nogil:
-    return load(pairs) >> 8 * (y & 1) & u16(255)
+    return load(pairs) >> 8 if y & 1 else load(pairs) & u16(255)
 
 
-cdef inline void swap_squares(const Work* work, int left, Py_ssize_t runs, int added, int removed) noexcept nogil:
-    """Updates the sum of squares down each column, even and odd apart. Row -1 is no row."""
-    cdef const uint16_t* new_row = pair_row(work, added, left)
-    cdef const uint16_t* old_row = pair_row(work, max(removed, 0), left)
-    cdef int32_t* sums = work.columns
-    cdef U16 come, gone, change
+cdef inline void start_squares(const Work* work, int left, Py_ssize_t runs) noexcept nogil:
+    """Sums the squares down each column, even and odd apart, over the top windows' inner rows."""
     cdef Py_ssize_t run
+    cdef Ints sums
+    cdef int y
     for run in range(runs):
-        come = pixels_in(new_row + 32 * run, added)
-        gone = pixels_in(old_row + 32 * run, removed) if removed >= 0 else u16(0)
-        change = come - gone
-        store(sums, load(sums) + dot_pairs(as_i16(come + gone), as_i16(as_i32(change) & i32(0xFFFF))))
-        store(sums + 16, load(sums + 16) + dot_pairs(as_i16(come + gone), as_i16(as_i32(change) & i32(~0xFFFF))))
-        sums += 32
+        sums = Ints(i32(0), i32(0))
+        for y in range(1, work.cascade.height - 1):
+            sums = swap_squares(sums, pixels_in(pair_row(work, y, left) + 32 * run, y), u16(0))
+        (<Ints*>work.columns)[run] = sums
 
 
-cdef inline void sum_squares(int step, const Work* work, int left, Py_ssize_t runs, int y) noexcept nogil:
-    """For the windows in row y: the squares in their inner rows, summed up to each even and each odd column."""
+cdef inline void sum_squares(int moves, const Work* work, int left, Py_ssize_t runs, int y) noexcept nogil:
+    """Moves the columns' sums down 0, 1 or 2 rows to the windows in row y, and adds them up across."""
     cdef Py_ssize_t run, half = work.cascade.tile_columns // 2
-    cdef int row, inner = work.cascade.height - 2
-    cdef int32_t* sums = work.columns
-    cdef int32_t* across = sums + 2 * half
-    cdef I32 even, odd, through, before = i32(0)
-    if y == 0:
-        memset(sums, 0, 32 * runs * sizeof(int32_t))
-        for row in range(1, inner + 1):
-            swap_squares(work, left, runs, row, -1)
-    else:
-        for row in range(y + 1 - step, y + 1):
-            swap_squares(work, left, runs, row + inner, row)
+    cdef int last = y + work.cascade.height - 2
+    cdef const uint16_t* come = pair_row(work, last, left)
+    cdef const uint16_t* gone = pair_row(work, y, left)
+    cdef const uint16_t* come_before = pair_row(work, last - 1, left)
+    cdef const uint16_t* gone_before = pair_row(work, y - 1, left)
+    cdef Ints* columns = <Ints*>work.columns
+    cdef int32_t* across = work.columns + 2 * half
+    cdef Ints sums
+    cdef I32 through, before = i32(0)
     for run in range(runs):
-        even, odd = load(sums + 32 * run), load(sums + 32 * run + 16)
-        through = running_sum(even + odd) + before
-        store(across + 16 * run, through - odd - even)
-        store(across + half + 16 * run, through - odd)
+        sums = Ints(columns[run].even, columns[run].odd)
+        if moves >= 1:
+            sums = swap_squares(sums, pixels_in(come + 32 * run, last), pixels_in(gone + 32 * run, y))
+        if moves == 2:
+            sums = swap_squares(
+                sums, pixels_in(come_before + 32 * run, last - 1), pixels_in(gone_before + 32 * run, 1)
+            )
+        columns[run].even, columns[run].odd = sums.even, sums.odd
+        through = running_sum(sums.even + sums.odd) + before
+        store(across + 16 * run, through - sums.odd - sums.even)
+        store(across + half + 16 * run, through - sums.odd)
         before = last_lane(through)
 
 

@@ -10,11 +10,11 @@ import numpy as np
 from cv_premap.arrays import Array
 from cv_premap.detection.opencv.branches import Branches, Limits, branches_of
 from cv_premap.detection.opencv.corners import HOG_BINS, Corners, Kind, Readings, readings_of
-from cv_premap.model.opencv import FEATURE_TYPES, HaarFeatures, OpenCvCascade
+from cv_premap.model.opencv import FEATURE_TYPES, SUBSET_WORDS, HaarFeatures, OpenCvCascade
 
 BRANCH = np.dtype(
     [("offsets", np.uint64, 2), ("form", np.uint32), ("slots", np.uint32), ("factor", np.int32)]
-    + [("gain", np.int32), ("threshold", np.float32), ("spare", np.int32)]
+    + [("gain", np.int32), ("threshold", np.float32), ("subset", np.int32)]
 )
 LEAF = np.dtype(
     [("branch", np.int32), ("starts_tree", np.int32), ("otherwise", np.float32), ("value", np.float32)]
@@ -29,8 +29,9 @@ QUEUED_STAGES = 32
 
 _TILE_PIXELS = 256
 _OFFSET_LIMIT = 1 << 16
-# Rough costs for 32 windows, in cycles: a corner of a patch, a branch there, and a branch in a row.
-_COSTS = {"HAAR": (3.2, 6.0, 10.0), "LBP": (3.2, 12.0, 18.0)}
+# Moving 32 windows into a patch costs about as much as a branch for each so many of its corners.
+_CORNERS_A_BRANCH = {"HAAR": 4.5, "LBP": 15.0}
+_ROW_COST = 1.2  # of a branch in a row, against one in a patch, whose loads are aligned
 
 
 class Layout(NamedTuple):
@@ -74,7 +75,7 @@ def make_plan(model: OpenCvCascade) -> Plan:
     patch, step_1, step_2 = (_layout(records, readings, shape, step, order) for step in range(3))
     subsets = np.empty(0, np.int32)
     if model.feature_type == "LBP":
-        subsets = (model.trees.splits[branches.nodes] ^ -branches.right[:, None].astype(np.int32))[order]
+        subsets = model.trees.splits[branches.nodes] ^ -branches.right[:, None].astype(np.int32)
     return Plan(
         family=FEATURE_TYPES.index(model.feature_type),
         width=model.window[0],
@@ -159,6 +160,7 @@ def _branch_records(model: OpenCvCascade, branches: Branches, readings: Readings
         factor=np.where(readings.kinds == Kind.WIDE, readings.factors, twice),
         gain=branches.gains,
         threshold=thresholds,
+        subset=4 * SUBSET_WORDS * np.arange(len(sources)),
     )
 
 
@@ -175,11 +177,10 @@ def _stage_records(model: OpenCvCascade, branches: Branches, limits: Limits, sha
     thin_row = thin_batch = np.zeros(len(counts))
     if shape.patch_rows:
         # Few enough windows are cheaper to queue for a full batch than to carry through a stage as they are.
-        corner, in_batch, in_row = _COSTS[model.feature_type]
-        move = corner * shape.patch_corners
-        queued = (np.arange(len(counts)) < QUEUED_STAGES) * LANES
-        thin_row = queued * np.minimum(counts * in_row / (0.5 * move + counts * in_batch), 1)
-        thin_batch = queued * counts * in_batch / (0.5 * move + counts * in_batch)
+        move = shape.patch_corners / _CORNERS_A_BRANCH[model.feature_type]
+        lanes = LANES * (np.arange(len(counts)) < QUEUED_STAGES)
+        thin_batch = lanes * counts / (move + counts)
+        thin_row = np.minimum(lanes * counts * _ROW_COST / (move + counts), lanes)
     return _records(
         STAGE,
         threshold=limits.exact,
