@@ -87,7 +87,8 @@ cdef inline I16 next_bit(I16 bits, I16 cell, I16 centre) noexcept nogil:
 
 
 cdef inline U16 grid_code(const uint16_t* origin, const Branch* branch) noexcept nogil:
-    cdef Thirds above = spans(origin, branch, 1), below = spans(origin, branch, 2), edge = spans(origin, branch, 0)
+    cdef Thirds above = spans(origin, branch, 1), below = spans(origin, branch, 2)
+    cdef Thirds edge = spans(origin, branch, 0)
     cdef I16 centre = below.middle - above.middle
     cdef I16 bits = next_bit(i16(0), above.left - edge.left, centre)
     bits = next_bit(bits, above.middle - edge.middle, centre)
@@ -142,7 +143,10 @@ cdef inline Masks taken(
     cdef U16 code
     cdef I32 members
     if family == LBP:
-        code = wide_lbp(cascade, layout, origin, branch.factor) if kind == WIDE else narrow_lbp(origin, branch)
+        if kind == WIDE:
+            code = wide_lbp(cascade, layout, origin, branch.factor)
+        else:
+            code = narrow_lbp(origin, branch)
         members = as_i32(table_bit(cascade.subsets + branch.subset, code))
         return Masks(less(as_i32(as_u32(members) << 16), i32(0)), less(members, i32(0)))
     if family != HAAR:

@@ -44,7 +44,9 @@ cdef inline void part_by_eight(const int32_t* values, I32* parted) noexcept nogi
             parted[4 + k] = odds(before[2 * k], before[2 * k + 1])
 
 
-cdef inline void integrate_gradients(const Work* work, int left, int y, Py_ssize_t runs, uint16_t* row) noexcept nogil:
+cdef inline void integrate_gradients(
+    const Work* work, int left, int y, Py_ssize_t runs, uint16_t* row
+) noexcept nogil:
     """The row of a tile's ten integrals that lies below the band's row y."""
     cdef const uint16_t* pixels = work.pixels + y * work.pitch + left
     cdef Py_ssize_t run, x, pitch = work.pitch, columns = work.cascade.tile_columns

@@ -33,7 +33,9 @@ cdef inline Ints dequeue(Work* work, int stage, Group* batch) noexcept nogil:
     return Ints(load(&queue.places[first]), load(&queue.places[first + 16]))
 
 
-cdef inline void integrate_columns(int count, const Work* work, Py_ssize_t left, Py_ssize_t lane) noexcept nogil:
+cdef inline void integrate_columns(
+    int count, const Work* work, Py_ssize_t left, Py_ssize_t lane
+) noexcept nogil:
     """Up to eight columns of a patch, from the one on their left, for the part that starts at `lane`."""
     cdef Py_ssize_t _, pitch = LANES * work.cascade.patch_columns, down = work.pitch * (2 >> work.row_shift)
     cdef const uint16_t* pairs = work.pixels + left

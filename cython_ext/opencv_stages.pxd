@@ -75,7 +75,8 @@ cdef inline void sum_exactly(
     const Work* work, const Layout* layout, const Stage* stage, const Group* group, double* sums
 ) noexcept nogil:
     """OpenCV's sums: the trees' leaves, added in file order. They are in the order of a set's bits."""
-    cdef const Leaf* leaf = work.cascade.leaves + stage.first
+    cdef const Cascade* cascade = work.cascade
+    cdef const Leaf* leaf = cascade.leaves + stage.first
     cdef const Leaf* end = leaf + stage.count
     cdef Walk walk = start_walk(group, work.kept)
     cdef float values[LANES]
@@ -86,7 +87,7 @@ cdef inline void sum_exactly(
     while leaf < end:
         even = odd = as_i32(f32(leaf.otherwise))
         while True:
-            follow_any(work.cascade.family, False, work.cascade, layout, layout.branches + leaf.branch, &walk, NULL)
+            follow_any(cascade.family, False, cascade, layout, layout.branches + leaf.branch, &walk, NULL)
             even = add_where(walk.last.even, even, as_i32(f32(leaf.value)) - even)
             odd = add_where(walk.last.odd, odd, as_i32(f32(leaf.value)) - odd)
             leaf += 1

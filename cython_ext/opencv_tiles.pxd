@@ -3,8 +3,8 @@ from libc.math cimport sqrt
 from libc.stdint cimport int32_t, uint16_t, uint32_t
 
 from lanes cimport (
-    I32, U16, as_i16, as_i32, as_u16, as_u32, dot_pairs, evens, f32, i32, last_lane, less_bits, load, odds,
-    running_sum, store, to_f32, u16, zip_high, zip_low,
+    F32, I32, U16, as_i16, as_i32, as_u16, as_u32, dot_pairs, evens, f32, i32, last_lane, less_bits, load,
+    odds, running_sum, store, to_f32, u16, zip_high, zip_low,
 )
 from opencv_cascade cimport LANES, Cascade, Floats, Group, Ints, Work
 from opencv_features cimport rect_sum
@@ -63,23 +63,28 @@ cdef inline void integrate_rows(
 
 
 cdef inline void tilt_row(
-    const uint16_t* upright, uint16_t* tilted, Py_ssize_t runs, Py_ssize_t pitch, Py_ssize_t left, Py_ssize_t right
+    const uint16_t* upright, uint16_t* tilted, Py_ssize_t runs, Py_ssize_t pitch, Py_ssize_t left,
+    Py_ssize_t right,
 ) noexcept nogil:
     """A row of the tilted integral, from the two above it. `left` and `right` lead to a word's neighbours.
 
     It makes each smallest tilted rectangle, two pixels one above the other, sum rightly. All others are
     made of those, so whatever lies in the first two rows and the outer columns cancels.
     """
-    cdef U16 pixels
+    cdef U16 pixels, around
     cdef Py_ssize_t _
     for _ in range(runs):
-        pixels = load(upright) - load(upright + left) - load(upright - 2 * pitch) + load(upright + left - 2 * pitch)
-        store(tilted, pixels + load(tilted + left - pitch) + load(tilted + right - pitch) - load(tilted - 2 * pitch))
+        pixels = load(upright) - load(upright - 2 * pitch)
+        pixels = pixels - load(upright + left) + load(upright + left - 2 * pitch)
+        around = load(tilted + left - pitch) + load(tilted + right - pitch) - load(tilted - 2 * pitch)
+        store(tilted, pixels + around)
         upright += 32
         tilted += 32
 
 
-cdef inline void tilt_tile_row(int step, const Cascade* cascade, Py_ssize_t runs, uint16_t* row) noexcept nogil:
+cdef inline void tilt_tile_row(
+    int step, const Cascade* cascade, Py_ssize_t runs, uint16_t* row
+) noexcept nogil:
     cdef Py_ssize_t pitch = cascade.tile_pitch, half = cascade.tile_columns // 2
     if step == 2:
         tilt_row(row, row + 2 * half, runs, pitch, half - 1, half)
@@ -94,7 +99,8 @@ cdef inline I32 square_changes(U16 come, U16 gone, int keep) noexcept nogil:
 
 
 cdef inline Ints swap_squares(Ints sums, U16 come, U16 gone) noexcept nogil:
-    return Ints(sums.even + square_changes(come, gone, 0xFFFF), sums.odd + square_changes(come, gone, ~0xFFFF))
+    cdef I32 even = square_changes(come, gone, 0xFFFF), odd = square_changes(come, gone, ~0xFFFF)
+    return Ints(sums.even + even, sums.odd + odd)
 
 
 cdef inline U16 pixels_in(const uint16_t* pairs, int y) noexcept nogil:
@@ -159,7 +165,7 @@ cdef inline uint32_t measure_contrast(int step, const Work* work, Py_ssize_t x, 
         )
     else:
         squares = Ints(squares_from(work, x), squares_from(work, x + 1))
-    if not (may_have_contrast(total.even, squares.even, area) | may_have_contrast(total.odd, squares.odd, area)):
+    if not (may_vary(total.even, squares.even, area) | may_vary(total.odd, squares.odd, area)):
         return 0
     cdef int32_t sums[LANES]
     cdef uint32_t square_sums[LANES]
@@ -175,8 +181,7 @@ cdef inline uint32_t measure_contrast(int step, const Work* work, Py_ssize_t x, 
             | less_bits(group.scale.odd, f32(cascade.contrast_limit)) << 16)
 
 
-cdef inline uint32_t may_have_contrast(I32 total, I32 squares, float area) noexcept nogil:
+cdef inline uint32_t may_vary(I32 total, I32 squares, float area) noexcept nogil:
     """A quick test that errs only towards yes: the variance must be above 100."""
-    return less_bits(
-        to_f32(total) * to_f32(total) + f32(96 * area * area), to_f32(as_i32(as_u32(squares) >> 1)) * f32(2 * area)
-    )
+    cdef F32 half_squares = to_f32(as_i32(as_u32(squares) >> 1))
+    return less_bits(to_f32(total) * to_f32(total) + f32(96 * area * area), half_squares * f32(2 * area))

@@ -56,7 +56,7 @@ class OpenCvDetector:
     ) -> Detections:
         """Groups of windows, as from `multi_scale` with a scale factor of 1.1.
 
-        A score's whole part is the number of windows. Its fraction grows with the best margin in the last stage.
+        A score's whole part is the number of windows. Its fraction grows with the last stage's best margin.
         """
         boxes, sums = self._windows(image, 1.1, min_size or (0, 0), max_size or (0, 0), at_least_one=False)
         if len(boxes) == 0:
@@ -77,6 +77,8 @@ class OpenCvDetector:
             scales = _cached_scales(size, window, scale_factor, least, most, self._is_hog, at_least_one)
             if len(scales.layers):
                 hits = scan(make_pyramid(image, Colours.GREY), self.scanner, scales.layers)
+                if self._is_hog:  # OpenCV 2.4 stops a column short of the edge
+                    hits = hits[hits["x"] + window[0] < scales.layers["width"][hits["layer"]]]
                 if len(hits):
                     return scales.boxes_of(hits), hits["score"].copy()
         return np.empty((0, 4), np.int32), np.empty(0)
