@@ -89,7 +89,9 @@ def _corners_from(x: Array, y: Array, across: Array, down: Array, tilted: Array)
     return Corners(x + across - down * tilted, y + down + across * tilted, tilted)
 
 
-def _haar_readings(features: HaarFeatures, used: Array, negated: Array, last_row: int, inner: list[int]) -> Readings:
+def _haar_readings(
+    features: HaarFeatures, used: Array, negated: Array, last_row: int, inner: list[int]
+) -> Readings:
     rects, tilted = features.rects[used], features.tilted[used, None].astype(np.int32)
     weights = np.where(negated[:, None], -features.weights[used], features.weights[used])
     rects[weights == 0] = 0

@@ -13,8 +13,15 @@ from cv_premap.detection.opencv.corners import HOG_BINS, Corners, Kind, Readings
 from cv_premap.model.opencv import FEATURE_TYPES, SUBSET_WORDS, HaarFeatures, OpenCvCascade
 
 BRANCH = np.dtype(
-    [("offsets", np.uint64, 2), ("form", np.uint32), ("slots", np.uint32), ("factor", np.int32)]
-    + [("gain", np.int32), ("threshold", np.float32), ("subset", np.int32)]
+    [
+        ("offsets", np.uint64, 2),
+        ("form", np.uint32),
+        ("slots", np.uint32),
+        ("factor", np.int32),
+        ("gain", np.int32),
+        ("threshold", np.float32),
+        ("subset", np.int32),
+    ]
 )
 LEAF = np.dtype(
     [("branch", np.int32), ("starts_tree", np.int32), ("otherwise", np.float32), ("value", np.float32)]
