@@ -1,5 +1,8 @@
 """Boosted cascades with sample pre-mapping, as a drop-in for cv2.CascadeClassifier."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from cv_premap.classifier import (
     CASCADE_DO_CANNY_PRUNING,
     CASCADE_DO_ROUGH_SEARCH,
@@ -16,6 +19,23 @@ from cv_premap.formats.model_files import model_path
 from cv_premap.patching import install
 from cv_premap.threads import getNumThreads, setNumThreads
 
+# Imported on first use, to keep `import cv_premap` quick.
+_LAZY = {
+    "detect_many": "cv_premap.batches",
+    "evaluate": "cv_premap.evaluation.api",
+}
+
+if TYPE_CHECKING:
+    from cv_premap.batches import detect_many
+    from cv_premap.evaluation.api import evaluate
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(_LAZY[name]), name)
+
+
 __all__ = [
     "CASCADE_DO_CANNY_PRUNING",
     "CASCADE_DO_ROUGH_SEARCH",
@@ -26,6 +46,8 @@ __all__ = [
     "CascadeWarning",
     "Detections",
     "InputError",
+    "detect_many",
+    "evaluate",
     "getNumThreads",
     "groupRectangles",
     "install",

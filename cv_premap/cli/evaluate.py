@@ -1,0 +1,85 @@
+"""cv-premap evaluate."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from cv_premap.batches import as_classifier
+from cv_premap.cli.outputs import prepare_outputs
+from cv_premap.cli.search_options import add_model_argument, add_search_arguments, apply_search_arguments
+from cv_premap.evaluation.api import TEST_SPLIT, evaluate
+from cv_premap.evaluation.report import Aspect
+from cv_premap.formats.annotations import read_annotations
+from cv_premap.formats.cascades import model_path
+from cv_premap.formats.lists import read_image_list
+from cv_premap.formats.loading import summarise
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_argument(parser)
+    add = parser.add_argument
+    add(
+        "annotations", metavar="ANNOTATIONS", help="an info.dat, a folder of crops, or VOC, COCO or YOLO data"
+    )
+    add("--class", "-class", dest="label", metavar="NAME", help="the label to find, if there are several")
+    add(
+        "--backgrounds",
+        "--bg",
+        "-bg",
+        metavar="SOURCE",
+        help="pictures with no object, for per-window figures",
+    )
+    add("--iou", type=float, default=0.5, help="the overlap that counts as a hit (default: 0.5)")
+    add(
+        "--aspect",
+        type=aspect,
+        default="auto",
+        metavar="R",
+        help="reshape boxes to this width over height, or none (default: 0.41 only for standing people)",
+    )
+    add("--plot", type=Path, metavar="FILE", help="save the curves as a .png, .jpg, .svg or .pdf")
+    add("--json", action="store_true", help="print the figures as JSON")
+    add(
+        "--skip-bad",
+        action="store_true",
+        help="leave out unreadable pictures and bad boxes instead of stopping",
+    )
+    add_search_arguments(parser)
+
+
+def aspect(text: str) -> Aspect:
+    return "auto" if text.lower() == "auto" else None if text.lower() == "none" else float(text)
+
+
+def run(args: argparse.Namespace) -> int:
+    apply_search_arguments(args)
+    classifier = as_classifier(args.model)
+    annotations = read_annotations(args.annotations, args.label, TEST_SPLIT)
+    backgrounds = read_image_list(args.backgrounds) if args.backgrounds else []
+    if args.plot:
+        from cv_premap.evaluation.plots import plot_format
+
+        plot_format(args.plot)
+        pictures = (entry.path for entry in (*annotations.images, *backgrounds))
+        prepare_outputs([args.plot], [model_path(args.model), args.annotations, *pictures])
+    report = evaluate(
+        classifier,
+        annotations,
+        backgrounds=backgrounds or None,
+        iou=args.iou,
+        aspect=args.aspect,
+        min_score=args.min_score,
+        min_size=args.min_size,
+        max_size=args.max_size,
+        skip_bad=args.skip_bad,
+        progress=True,
+    )
+    if report.problems:
+        print(f"Left out {summarise(report.problems)}", file=sys.stderr)
+    print(json.dumps(report.to_dict(), indent=2) if args.json else report)
+    if args.plot:
+        report.plot(args.plot)
+    return 0
