@@ -38,7 +38,7 @@ cdef struct Resampler:
     Layer layer
     int first  # the first source column in use
     int columns
-    int pieces  # for each 16 pixels
+    int pieces  # for each 16 pixels, or 0 if the layer is the level itself
     Piece* plan
     uint16_t* blended
 
@@ -67,6 +67,9 @@ cdef inline bint plan_rows(Resampler* self, const Level* level, const Layer* lay
     self.first = locate(layer.ratio_x, layer.left, level.width, &weight)
     self.columns = locate(layer.ratio_x, layer.left + (layer.width - 1), level.width, &weight) + 2 - self.first
     self.pieces = (group + reach - 1) // reach
+    if layer.ratio_x == layer.ratio_y == 1 and layer.left == layer.top == 0 and layer.width <= level.width:
+        self.pieces = 0
+        return True
     cdef size_t plan_size = <size_t>runs * self.pieces * sizeof(Piece)
     self.plan = <Piece*>reserve(&self.buffer, plan_size + 2 * (self.columns + 64))
     if self.plan == NULL:
@@ -120,6 +123,10 @@ cdef inline void resample_row(const Resampler* self, int plane, int y, uint16_t*
     cdef U16 above_weight = u16(256 - weight), below_weight = u16(weight)
     cdef uint16_t* blended = self.blended
     cdef Py_ssize_t run
+    if self.pieces == 0:
+        for run in range((self.layer.width + 31) >> 5):
+            store(row + 32 * run, load_bytes(above + 32 * run))
+        return
     for run in range((self.columns + 31) >> 5):
         store(
             blended + 32 * run,

@@ -8,7 +8,7 @@ from libcpp.vector cimport vector
 
 from buffer cimport Buffer, release, reserve
 from planes cimport OPPONENT, Level, convert_row, halve_row
-from resample cimport Layer, Resampler, plan_rows, resample_row
+from resample cimport Layer, Resampler, locate, plan_rows, resample_row
 from scanner cimport Band, Hit, Scanner
 
 cdef extern from "<thread>" nogil:
@@ -39,6 +39,7 @@ cdef class Pyramid:
     cdef readonly int planes
     cdef Level levels[MAX_LEVELS]
     cdef Buffer buffer
+    cdef vector[char] unread  # by row, if any are
     cdef atomic[int] strips_taken, strips_done
 
     def __cinit__(self, const uint8_t[:, :, :] image not None, int colours, int levels):
@@ -66,6 +67,16 @@ cdef class Pyramid:
     def __dealloc__(self):
         release(&self.buffer)
 
+    def serve_only(self, const uint8_t[::1] layer_bytes):
+        """Leaves out the rows that these layers do not read. They come from the only level."""
+        cdef const Layer* layers = <const Layer*>&layer_bytes[0]
+        cdef int index, y, row, weight = 0, height = self.levels[0].height
+        self.unread.assign(height + 1, True)
+        for index in range(<int>(layer_bytes.shape[0] // sizeof(Layer))):
+            for y in range(layers[index].height + 1):  # a gradient reads one row further
+                row = locate(layers[index].ratio_y, layers[index].top + y, height, &weight)
+                self.unread[row] = self.unread[row + 1] = False
+
     cdef void fill(self) noexcept nogil:
         """Every thread that needs the planes helps to make them, a strip at a time."""
         cdef int strip, top, bottom, y, k, plane
@@ -76,7 +87,8 @@ cdef class Pyramid:
             top = strip * self.strip_rows
             bottom = min(top + self.strip_rows, self.levels[0].height)
             for y in range(top, bottom):
-                convert_row(&self.image[y, 0, 0], self.image.shape[2], self.colours, self.levels, y)
+                if self.unread.empty() or not self.unread[y]:
+                    convert_row(&self.image[y, 0, 0], self.image.shape[2], self.colours, self.levels, y)
             for k in range(1, self.level_count):
                 for plane in range(self.planes):
                     for y in range(top >> k, bottom >> k):

@@ -81,6 +81,14 @@ def test_many_bands_and_tiles(both, threads, name, size):
     assert assert_equal(*both(cut_down(stock(name), 5)), image, scaleFactor=1.5, minNeighbors=0) > 500
 
 
+def test_a_large_minimum_size_reads_the_right_rows(both):
+    rng = np.random.default_rng(6)
+    pair = both(random_cascade(rng, "LBP", (12, 12), stages=1))
+    for least in (40, 100, 250):
+        image = rng.integers(0, 256, (700, 500, 3), dtype=np.uint8)
+        assert assert_equal(*pair, image, minNeighbors=0, minSize=(least, least)) > 20
+
+
 def test_users_cascades_on_real_photos(isa, shared, both):
     rng = np.random.default_rng(0)
     photos = sorted((shared / "data/people-validation/images").iterdir())

@@ -100,12 +100,14 @@ def time_frames(paths: Sequence[str], photos: Sequence[np.ndarray], threads: int
 def time_calls(photo: np.ndarray, rounds: int) -> None:
     grey = cv2.cvtColor(frame_of(photo, (640, 480)), cv2.COLOR_BGR2GRAY)
     frame_4k = frame_of(photo, (3840, 2160))
+    grey_4k = cv2.cvtColor(frame_4k, cv2.COLOR_BGR2GRAY)
     # More sizes than any cache holds.
     changing = [grey[: 100 + index, : 260 - index] for index in range(100)]
     calls = [
         ("640x480, scaleFactor 1.3, minNeighbors 5", "frontalface_default", [grey], (1.3, 5, (0, 0))),
         ("4K colour, minSize 300", "frontalface_default", [frame_4k], (1.1, 3, (300, 300))),
         ("4K colour, minSize 1000", "frontalface_default", [frame_4k], (1.1, 3, (1000, 1000))),
+        ("4K grey, minSize 1000", "frontalface_default", [grey_4k], (1.1, 3, (1000, 1000))),
         ("Eyes in a 100x100 slice", "eye", [grey[200:300, 250:350]], (1.1, 3, (0, 0))),
         ("Eyes in a 30x30 slice", "eye", [grey[200:230, 250:280]], (1.1, 3, (0, 0))),
         ("A new size at every call, about 200x150", "frontalface_default", changing, (1.1, 3, (0, 0))),

@@ -31,7 +31,7 @@ MAX_YAML_DEPTH = 200  # OpenCV's YAML parser recurses with no limit of its own
 
 _ROOT = "opencv_storage"
 # An unclosed comment runs to the end, so that a file of them takes linear time.
-_XML_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_XML_COMMENT = re.compile(r"<!--[^-]*(?:-->|.*?(?:-->|\Z))", re.DOTALL)
 _JSON_COMMENT = re.compile(r"^[ \t]*//.*$", re.MULTILINE)
 _WEB_PAGE = re.compile(r"<(!doctype\s+html|html|head|body)\b", re.IGNORECASE)
 
@@ -133,24 +133,29 @@ def _parse(text: str, path: FilePath | None) -> Element:
 
 
 def _parse_xml(text: str, path: FilePath | None) -> Element:
-    # OpenCV allows "--" in comments, which XML does not. Their line ends stay, for messages.
-    text = _XML_COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
-    start = text.find(f"<{_ROOT}")
-    if _WEB_PAGE.search(text, 0, 4096 if start < 0 else start):
+    # OpenCV allows "--" in comments, which XML does not.
+    bare = _XML_COMMENT.sub("", text)
+    start = bare.find(f"<{_ROOT}")
+    if _WEB_PAGE.search(bare, 0, 4096 if start < 0 else start):
         raise InputError("this is a saved web page, not the XML itself; download the raw file", path)
     if start < 0:
         raise InputError(f"this XML is not an OpenCV storage file: it has no <{_ROOT}>", path)
-    # Starting at the root leaves out any DOCTYPE, and so any entity that could swell.
-    body = text[start:]
     try:
-        try:
-            return ElementTree.fromstring(body.replace("\n", " "))  # a third faster on one line
-        except ElementTree.ParseError:
-            return ElementTree.fromstring(body)  # fails too, but knows the line
+        # Starting at the root leaves out any DOCTYPE, and so any entity that could swell.
+        return ElementTree.fromstring(bare[start:].replace("\n", " "))  # a third faster on one line
     except ElementTree.ParseError as error:
-        line = text.count("\n", 0, start) + error.position[0]
-        cause = ErrorString(error.code) if f"</{_ROOT}>" in body else "the file is cut short"
-        raise InputError(f"the XML is damaged: {cause}", path, line) from None
+        cause = ErrorString(error.code) if f"</{_ROOT}>" in bare else "the file is cut short"
+        raise InputError(f"the XML is damaged: {cause}", path, _damaged_line(text)) from None
+
+
+def _damaged_line(text: str) -> int | None:
+    text = _XML_COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
+    before, root, rest = text.partition(f"<{_ROOT}")
+    try:
+        ElementTree.fromstring(root + rest)
+    except ElementTree.ParseError as error:
+        return before.count("\n") + error.position[0]
+    return None
 
 
 def _parse_json(text: str, path: FilePath | None) -> Element:

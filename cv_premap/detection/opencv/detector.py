@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cv_premap import kernels
-from cv_premap.arrays import Floats, Image, Ints, Size
+from cv_premap.arrays import Array, Floats, Image, Ints, Size
 from cv_premap.detection.detections import Detections
 from cv_premap.detection.grouping import OPENCV_EPS, group_boxes
 from cv_premap.detection.opencv.plan import make_plan
-from cv_premap.detection.opencv.scales import choose_scales
+from cv_premap.detection.opencv.scales import Scales, choose_scales
 from cv_premap.detection.pyramid import Colours, make_pyramid
-from cv_premap.detection.scan import scan
+from cv_premap.detection.scan import HIT, scan
 from cv_premap.model.opencv import OpenCvCascade
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 DEFAULT_MIN_SCORE = 4.0  # what minNeighbors=3 keeps
 
+_NO_HITS = np.empty(0, HIT)
 _cached_scales = functools.lru_cache(maxsize=64)(choose_scales)
 
 
@@ -73,15 +74,22 @@ class OpenCvDetector:
     ) -> tuple[Ints, Floats]:
         """The boxes that pass every stage, in cv2's order, and their sums in the last."""
         size, window = (image.shape[1], image.shape[0]), self.model.window
-        if size[0] >= window[0] and size[1] >= window[1]:
-            scales = _cached_scales(size, window, scale_factor, least, most, self._is_hog, at_least_one)
-            if len(scales.layers):
-                hits = scan(make_pyramid(image, Colours.GREY), self.scanner, scales.layers)
-                if self._is_hog:  # OpenCV 2.4 stops a column short of the edge
-                    hits = hits[hits["x"] + window[0] < scales.layers["width"][hits["layer"]]]
-                if len(hits):
-                    return scales.boxes_of(hits), hits["score"].copy()
-        return np.empty((0, 4), np.int32), np.empty(0)
+        if size[0] < window[0] or size[1] < window[1]:
+            return np.empty((0, 4), np.int32), np.empty(0)
+        scales = _cached_scales(size, window, scale_factor, least, most, self._is_hog, at_least_one)
+        hits = self._hits(image, scales) if len(scales.layers) else _NO_HITS
+        if len(hits) == 0:
+            return np.empty((0, 4), np.int32), np.empty(0)
+        return scales.boxes_of(hits), hits["score"].copy()
+
+    def _hits(self, image: Image, scales: Scales) -> Array:
+        pyramid = make_pyramid(image, Colours.GREY)
+        if scales.sparse:
+            pyramid.serve_only(scales.layers.view(np.uint8))
+        hits = scan(pyramid, self.scanner, scales.layers)
+        if self._is_hog:  # OpenCV 2.4 stops a column short of the edge
+            hits = hits[hits["x"] + self.model.window[0] < scales.layers["width"][hits["layer"]]]
+        return hits
 
 
 def _clipped(boxes: Ints, counts: Ints, sums: Floats, image: Image) -> tuple[Ints, Ints, Floats]:

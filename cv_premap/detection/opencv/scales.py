@@ -19,6 +19,7 @@ class Scales(NamedTuple):
     layers: Array  # LAYER records
     factors: Array  # from a layer to the image, in the precision that OpenCV uses
     boxes: Array  # (layers, 2): the window's size in the image
+    sparse: bool  # the layers read few of the image's rows
 
     def boxes_of(self, hits: Array) -> Ints:
         """HIT records as boxes in the image, which they may overhang."""
@@ -54,7 +55,8 @@ def choose_scales(
     if len(layers):
         layers["height"] -= 1 if is_hog else _loses_last_row(layers, window)
     fits = (layers["width"] >= window[0]) & (layers["height"] >= window[1])
-    return Scales(layers[fits], factors[fits], boxes[fits])
+    sparse = len(layers) > 0 and factors[0] > 2 and layers["height"].sum() < 2 * image[1]
+    return Scales(layers[fits], factors[fits], boxes[fits], sparse)
 
 
 def _ladder(image: Size, window: Size, scale_factor: float) -> list[float]:
