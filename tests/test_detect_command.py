@@ -173,3 +173,17 @@ def test_an_interruption_leaves_both_files_valid(number):
         process.send_signal(number)
         assert process.wait(60) == 130
     assert 0 < len(json.loads(Path("out.json").read_text())) == len(read_video("out.mp4")) < 3000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits the size of files")
+@pytest.mark.parametrize("output", ["--draw=out.avi", "--draw=out.mp4", "--output=out.jsonl"])
+def test_an_output_that_cannot_be_written_in_full_is_named(capsys, output):
+    import resource
+
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        code = detect(f"in.avi {output}")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert code == 1 and f"error: {output.partition('=')[2]}: " in capsys.readouterr().err

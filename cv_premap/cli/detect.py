@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import argparse
 import functools
-import os
 import signal
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from cv_premap.batches import as_classifier
 from cv_premap.cli.detect_plan import files_read, plan
@@ -26,6 +26,7 @@ from cv_premap.cli.search_options import (
 from cv_premap.errors import InputError
 from cv_premap.formats.cascades import model_path
 from cv_premap.formats.results import FORMAT_OF_SUFFIX, WRITERS
+from cv_premap.formats.video import silence_opencv
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,8 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     apply_search_arguments(args)
-    # Our own messages say what FFmpeg's would, once and with the file's name.
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    silence_opencv()
     classifier = as_classifier(args.model)
     output = None if args.output in (None, "-") else Path(args.output)
     writer = WRITERS[args.format or _format_for(output)]
@@ -69,11 +69,7 @@ def run(args: argparse.Namespace) -> int:
     )
     with ExitStack() as stack:
         stop = stack.enter_context(_stop_on_signal())
-        stream = sys.stdout
-        if output:
-            stream = stack.enter_context(
-                open(output, "w", encoding="utf-8", errors="backslashreplace", newline="")
-            )
+        stream = stack.enter_context(_opened(output)) if output else sys.stdout
         results = writer(stream)
         stack.callback(results.finish)
         session = Session(
@@ -97,6 +93,16 @@ def _format_for(output: Path | None) -> str:
         hint = "end it in .jsonl, .json, .csv or .txt, or give --format (pictures and videos go to --draw)"
         raise InputError(f"the name does not say which format to write; {hint}", output)
     return FORMAT_OF_SUFFIX[output.suffix.lower()]
+
+
+@contextmanager
+def _opened(output: Path) -> Iterator[TextIO]:
+    try:
+        with open(output, "w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            yield file
+    except OSError as error:
+        error.filename = error.filename or output  # a full disk's error names no file
+        raise
 
 
 @contextmanager

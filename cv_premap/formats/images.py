@@ -80,7 +80,10 @@ def write_image(path: str | os.PathLike[str], image: Image) -> None:
         data = encode_image(image, target.suffix)
     except cv2.error:
         raise InputError("cannot write this kind of picture; end the name in .png or .jpg", path) from None
-    target.write_bytes(data)
+    try:
+        target.write_bytes(data)
+    except OSError as error:
+        raise InputError(error.strerror or str(error), path) from None
 
 
 @contextmanager

@@ -15,13 +15,13 @@ class Result(NamedTuple):
     boxes: Ints
     scores: Floats
     frame: int | None = None
-    seconds: float | None = None
+    seconds: float = 0.0
 
     def rows(self) -> Iterator[tuple[list[int], float]]:
         return zip(self.boxes.tolist(), self.scores.tolist(), strict=True)
 
     def to_json(self) -> str:
-        place = {} if self.frame is None else {"frame": self.frame, "time": round(self.seconds or 0, 3)}
+        place = {} if self.frame is None else {"frame": self.frame, "time": round(self.seconds, 3)}
         return json.dumps(
             {"source": self.source, **place, "boxes": self.boxes.tolist(), "scores": self.scores.tolist()}
         )
@@ -75,7 +75,7 @@ class CsvWriter(TextWriter):
         self._rows = csv.writer(self._stream, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
 
     def _put(self, result: Result) -> None:
-        place = ["", ""] if result.frame is None else [result.frame, round(result.seconds or 0, 3)]
+        place = ["", ""] if result.frame is None else [result.frame, round(result.seconds, 3)]
         self._rows.writerows([_as_text(result.source), *place, *box, score] for box, score in result.rows())
 
 

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import cv2
 
@@ -29,6 +29,7 @@ VIDEO_SUFFIXES = (
     ".h264",
 )
 _USUAL_RATE = 25.0
+_NOT_WRITTEN = "the video could not be written in full; is the disk full?"
 
 
 class VideoFrame(NamedTuple):
@@ -40,6 +41,14 @@ class VideoFrame(NamedTuple):
 def source_name(source: str | int) -> str:
     """What to call a source in messages and results. A stream's user name and password are left out."""
     return f"camera {source}" if isinstance(source, int) else re.sub(r"(?<=://)[^/]*@", "", source)
+
+
+def silence_opencv() -> None:
+    """For commands, whose own messages say the same once and name the file. The user's settings win."""
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    if "OPENCV_LOG_LEVEL" not in os.environ:
+        owner: Any = getattr(cv2.utils, "logging", cv2)  # older versions have the function on cv2 itself
+        owner.setLogLevel(0)
 
 
 class VideoReader:
@@ -101,11 +110,12 @@ class VideoWriter:
             self._writer = self._open()
         if (width, height) != self._size:
             image = cast("Image", cv2.resize(image, self._size, interpolation=cv2.INTER_NEAREST))
-        self._writer.write(image)
+        if cast("Any", self._writer).write(image) is False:  # older versions return None either way
+            raise InputError(_NOT_WRITTEN, self._path)
         self._count += 1
 
     def close(self) -> None:
-        """Finish the file and check it, since cv2 does not report a full disk."""
+        """Finish the file and check it, since cv2 may not report a full disk."""
         if self._writer is None:
             return
         self._writer.release()
@@ -113,7 +123,7 @@ class VideoWriter:
         count = written.get(cv2.CAP_PROP_FRAME_COUNT) if written.isOpened() else 0
         written.release()
         if count < max(1, self._count - 1):
-            raise InputError("the video could not be written in full; is the disk full?", self._path)
+            raise InputError(_NOT_WRITTEN, self._path)
 
     def _open(self) -> cv2.VideoWriter:
         codec = CODECS[self._path.suffix.lower()]
