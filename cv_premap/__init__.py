@@ -23,11 +23,13 @@ from cv_premap.threads import getNumThreads, setNumThreads
 _LAZY = {
     "detect_many": "cv_premap.batches",
     "evaluate": "cv_premap.evaluation.api",
+    "train": "cv_premap.training.api",
 }
 
 if TYPE_CHECKING:
     from cv_premap.batches import detect_many
     from cv_premap.evaluation.api import evaluate
+    from cv_premap.training.api import train
 else:
 
     def __getattr__(name: str) -> object:
@@ -53,4 +55,5 @@ __all__ = [
     "install",
     "model_path",
     "setNumThreads",
+    "train",
 ]

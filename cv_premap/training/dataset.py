@@ -49,11 +49,14 @@ class DataSet:
             pictures = _with_inner_boxes(
                 pictures, np.divide(options.object_size, window or labelled.sample_size)
             )
+        scenery, unreadable = ([], []) if backgrounds is None else read_backgrounds(backgrounds)
+        if unreadable and not scenery:
+            raise InputError(f"no background can be read; {summarise(unreadable)}", _name_of(backgrounds))
         rng = np.random.default_rng(0)
         splits = []
         for objects, plain in zip(
             _hold_back(pictures, options.hold_back, rng),
-            _hold_back([] if backgrounds is None else read_backgrounds(backgrounds), options.hold_back, rng),
+            _hold_back(scenery, options.hold_back, rng),
             strict=True,
         ):
             instances = [
@@ -62,7 +65,7 @@ class DataSet:
             mined = objects if backgrounds is None or options.mine_positives else []
             splits.append(Split(instances, plain + mined))
         grey = not options.is_premapped or options.channels == "GREY"
-        library = Library(grey, int(_CACHE_SHARE * options.memory_budget), labelled.problems)
+        library = Library(grey, int(_CACHE_SHARE * options.memory_budget), labelled.problems + unreadable)
         return cls((_name_of(positives), _name_of(backgrounds)), labelled, library, *splits)
 
     def problems(self) -> str:

@@ -20,6 +20,10 @@ from cv_premap.training.record import StageRecord
 
 LEAST_SAMPLES = 10  # of either class, for a stage
 _PARTS_SHARE = 0.15
+_HAAR_NEEDS_CONTRAST = (
+    "A Haar cascade rejects any window whose standard deviation is 10 grey levels or less; "
+    "-featureType LBP and HOG do not."
+)
 
 
 @dataclass
@@ -34,7 +38,7 @@ class CascadeTrainer(Generic[Stage]):
     parts: Miner | None
     log: TrainingLog
     stages: list[Stage]
-    on_stage: Callable[[Sequence[Stage]], None]
+    on_stage: Callable[[Sequence[Stage], StageRecord], None]
     records: list[StageRecord] = field(default_factory=list)
     last_haul: Haul = field(default_factory=Haul)
 
@@ -47,7 +51,7 @@ class CascadeTrainer(Generic[Stage]):
                     raise InputError(f"no stage could be trained. {reason}")
                 self.log.stop(reason)
                 return reason
-            self.on_stage(self.stages)
+            self.on_stage(self.stages, self.records[-1])
             self.log.stage_end()
         return f"All {len(self.stages)} stages are trained."
 
@@ -57,6 +61,7 @@ class CascadeTrainer(Generic[Stage]):
             return f"Only {len(positives)} positives pass the stages so far, which is too few to go on."
         haul = self._collect_negatives(rng)
         if reason := self._reason_to_stop(haul):
+            self.log.negatives(min(haul.count, self.options.num_neg), haul.acceptance_ratio)
             return reason
         negatives = self._with_parts(haul, rng)
         self.log.negatives(len(negatives), haul.acceptance_ratio)
@@ -85,7 +90,9 @@ class CascadeTrainer(Generic[Stage]):
             )
             consumed += len(part)
         self.log.positives(len(passing), consumed)
-        if len(passing) < wanted and not self.options.augment and "num_pos" in self.options.given:
+        if not self.stages and len(passing) < consumed and self.options.feature_type == "HAAR":
+            self.log.note(f"{consumed - len(passing)} positives are left out. {_HAAR_NEEDS_CONTRAST}")
+        if len(passing) < wanted == self.options.num_pos and not self.options.augment:
             self.log.note(f"fewer positives than -numPos {wanted} pass the stages; all that do are used")
         return drawn.samples[passing]
 
@@ -93,7 +100,7 @@ class CascadeTrainer(Generic[Stage]):
         wanted = self.options.num_neg
         detector = detector_for(self.family.model(self.stages))
         with self.log.progress("Negatives", wanted) as progress:
-            haul = self.backgrounds.mine(detector, wanted, rng, self._goal(), progress)
+            haul = self.backgrounds.mine(detector, wanted, rng, self._goal() if self.stages else 0, progress)
         if haul.count:
             self.last_haul = Haul(examples=haul.examples)
         return haul
@@ -118,9 +125,9 @@ class CascadeTrainer(Generic[Stage]):
         ratio = haul.acceptance_ratio
         if not haul.windows:
             return "No background could be read that is as large as the window."
-        if self.stages and haul.count < self.options.num_neg and not haul.passed:
-            return f"The negatives have run out: none of {haul.windows:,} background windows passes."
-        if self.stages and ratio <= self._goal():
+        if not self.stages and not haul.passed and self.options.feature_type == "HAAR":
+            return f"The backgrounds are too flat. {_HAAR_NEEDS_CONTRAST}"
+        if self.stages and max(haul.passed, 1) <= self._goal() * haul.windows:
             return f"The required false alarm rate is reached: {ratio:g} of the background windows pass."
         if haul.count < max(LEAST_SAMPLES, self.options.num_neg // 20 if self.stages else 0):
             return (

@@ -17,7 +17,7 @@ from cv_premap.detection.scan import scan
 from cv_premap.training.pictures import Library
 from cv_premap.training.scenes import Scene
 
-_LEAST_QUOTA = 4  # negatives sought in each scene visited
+LEAST_QUOTA = 4  # negatives sought in each scene visited
 _CAP = 25  # taken from one scene at a visit, unless there are too few scenes for that
 _MOST_REGIONS = 8
 _BATCHES = (2, 2, 4, 4, 8, 16, 32)  # scenes between updates of the acceptance ratio; the last repeats
@@ -56,6 +56,7 @@ class Miner:
     describe: Callable[[Image], Array]
     varied: bool  # scenes look different at each visit, so they never run out
     most_windows: float = math.inf  # scanned for one stage
+    least_quota: int = LEAST_QUOTA
 
     def mine(
         self,
@@ -73,7 +74,7 @@ class Miner:
         for _ in range(_MOST_VARIED_PASSES if self.varied else wanted):
             scenes = list(taken)
             waiting = [scenes[index] for index in rng.permutation(len(scenes))]
-            quota = max(_LEAST_QUOTA, math.ceil(1.3 * (wanted - haul.count) / max(len(scenes), 1)))
+            quota = max(self.least_quota, math.ceil(1.3 * (wanted - haul.count) / max(len(scenes), 1)))
             while waiting:
                 batch = waiting[-_BATCHES[min(batches, len(_BATCHES) - 1)] :]
                 del waiting[-len(batch) :]
@@ -135,7 +136,7 @@ class _Visit:
         total = int(counts.sum())
         if total <= 2 * self.budget:
             return layers, total, True
-        count = max(1, min(int(self.budget), _MOST_REGIONS * self.quota // _LEAST_QUOTA))
+        count = max(1, min(int(self.budget), _MOST_REGIONS * self.quota // LEAST_QUOTA))
         own = counts.cumsum().searchsorted(rng.integers(total, size=count), "right")
         regions, across, down = layers[own], across[own], down[own]
         columns = np.minimum(across, math.ceil(math.sqrt(self.budget / count)))

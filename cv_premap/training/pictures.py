@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import cv2
 import numpy as np
@@ -15,6 +15,7 @@ import numpy as np
 from cv_premap.arrays import Array, Floats, Image, Size
 from cv_premap.errors import InputError
 from cv_premap.formats.annotations import AnnotatedImage, Annotations, read_annotations
+from cv_premap.formats.annotations.records import unreadable
 from cv_premap.formats.images import image_size, is_image_name
 from cv_premap.formats.lists import ListedImage, files_under, read_image_list
 from cv_premap.formats.loading import Loader
@@ -100,11 +101,23 @@ def read_positives(source: Source | Annotations, label: str | None, window: Size
     return Labelled(pictures, not any(isinstance(item, tuple) for item in items), [])
 
 
-def read_backgrounds(source: Source) -> list[Picture]:
-    """From a list file, a folder, or a sequence of arrays or paths."""
+def read_backgrounds(source: Source) -> tuple[list[Picture], list[str]]:
+    """From a list file, a folder, or a sequence of arrays or paths; and the files that are no images.
+
+    Every header is read now, because mining may meet a file late or never.
+    """
     if isinstance(source, str | os.PathLike):
-        return [Picture(entry.path.name, entry) for entry in read_image_list(source)]
-    return [Picture(*_content(f"background {index}", item)) for index, item in enumerate(source)]
+        listed = [Picture(entry.path.name, entry) for entry in read_image_list(source)]
+    else:
+        listed = [Picture(*_content(f"background {index}", item)) for index, item in enumerate(source)]
+    pictures, problems = [], []
+    for picture in listed:
+        try:
+            picture.size()
+            pictures.append(picture)
+        except InputError as error:
+            problems.append(unreadable(cast("ListedImage", picture.content), error))
+    return pictures, problems
 
 
 def _holds_vec(path: Path) -> bool:

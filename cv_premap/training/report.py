@@ -13,6 +13,7 @@ from string import Template
 from cv_premap.arrays import Image
 from cv_premap.formats.atomic import write_atomically
 from cv_premap.formats.images import encode_image
+from cv_premap.model.picture import feature_picture
 from cv_premap.training.charts import line_chart
 from cv_premap.training.log import TrainingLog
 from cv_premap.training.options import SETTINGS, show
@@ -80,7 +81,7 @@ def report_page(record: TrainingRecord, notes: Sequence[str]) -> str:
         charts=_charts(record.stages),
         stages=_stage_rows(record.stages),
         mean_positive=_picture(record.mean_positive, "The mean positive"),
-        features="",
+        features=_picture(feature_picture(record.model, record.mean_positive), "The chosen features"),
         hardest_negatives=_gallery(record.hardest_negatives),
         missed_positives=_gallery(record.missed_positives),
         settings="".join(

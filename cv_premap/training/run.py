@@ -19,18 +19,19 @@ from cv_premap.training.dataset import DataSet
 from cv_premap.training.family import Family
 from cv_premap.training.log import TrainingLog
 from cv_premap.training.loop import LEAST_SAMPLES, CascadeTrainer
-from cv_premap.training.mining import Miner
+from cv_premap.training.mining import LEAST_QUOTA, Miner
 from cv_premap.training.options import TrainingOptions
 from cv_premap.training.patches import Instance, Patch, cut_patches
 from cv_premap.training.positives import Positives
 from cv_premap.training.premapped.family import PremappedFamily
 from cv_premap.training.premapped.geometry import empty_model
-from cv_premap.training.record import TrainingRecord
+from cv_premap.training.record import StageRecord, TrainingRecord
 from cv_premap.training.scenes import Scene
 
 _JITTERED_POSITIVES = 8000  # in a stage, unless the flags or the number of objects say otherwise
 _MOST_COPIES = 24
 _MOST_WINDOWS = 60e6  # that a stage scans of backgrounds which never run out
+_CLASSIC_QUOTA = 10  # Haar and LBP scan so fast that visits, not windows, are what mining costs
 # Shares of the memory budget. Each class of samples is held twice for a moment.
 _PATCH_SHARE, _SAMPLE_SHARE = 0.2, 0.1
 
@@ -62,25 +63,27 @@ class Run:
         folder = self.checkpoint and self.checkpoint.folder
         self.log.parameters(options, family.pool_size, folder, *self.dataset.names)
         stages = self.checkpoint.load_stages(family, options.num_stages) if self.checkpoint else []
+        records = self.checkpoint.load_records(len(stages)) if self.checkpoint else []
         self.log.stages_loaded(len(stages))
 
         def miner(scenes: list[Scene], most_windows: float) -> Miner:
             varied = options.is_premapped and bool(options.augment)
             limit = most_windows if varied else math.inf
-            return Miner(scenes, self.dataset.library, layout, family.describe, varied, limit)
+            quota = LEAST_QUOTA if options.is_premapped else _CLASSIC_QUOTA
+            return Miner(scenes, self.dataset.library, layout, family.describe, varied, limit, quota)
 
-        def save(stages: Sequence[Any]) -> None:
+        def save(stages: Sequence[Any], record: StageRecord) -> None:
             if self.checkpoint:
-                self.checkpoint.save_stage(options, family, stages)
+                self.checkpoint.save_stage(options, family, stages, record)
                 self.checkpoint.save_cascade(options, family.model(stages))
 
         backgrounds = miner([Scene(picture) for picture in self.dataset.training.scenes], _MOST_WINDOWS)
         parts = None
         if backgrounds.varied:
-            parts = miner(
-                [Scene.of_parts(patch, layout) for patch in patches], _MOST_WINDOWS / 20
-            )
-        return CascadeTrainer(options, family, positives, count, backgrounds, parts, self.log, stages, save)
+            parts = miner([Scene.of_parts(patch, layout) for patch in patches], _MOST_WINDOWS / 20)
+        return CascadeTrainer(
+            options, family, positives, count, backgrounds, parts, self.log, stages, save, records
+        )
 
     def _family(self, instances: Sequence[Instance]) -> tuple[TrainingOptions, Family[Any]]:
         """The feature family, and the options with all that was left to the data."""
@@ -136,8 +139,11 @@ class Run:
             copies = min(max(round(_JITTERED_POSITIVES / objects), 1), _MOST_COPIES)
             options = replace(options, augment=copies)
         available = objects * max(options.augment or 0, 1)
-        if "num_pos" in options.given and (options.num_pos or 0) > available:
-            self.log.note(f"-numPos is {options.num_pos}, but there are {available} positives; all are used")
+        if (options.num_pos or 0) > available:
+            self.log.note(
+                f"-numPos is {options.num_pos}, but there are {available} positives, besides "
+                f"{len(self.dataset.held_back.instances)} held back for the closing check; all are used"
+            )
         count = min(options.num_pos or available, available)
         room = max(int(_SAMPLE_SHARE * options.memory_budget / size), LEAST_SAMPLES)
         if options.is_premapped and max(count, options.num_neg) > room:
