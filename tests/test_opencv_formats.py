@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from stock_samples import STOCK_FILES, cut_down, model_arrays, needs_stock, random_cascade, stock
+from stock_samples import STOCK_FILES, cut_down, model_arrays, needs_stock, portrait, random_cascade, stock
 
+from cv_premap import CascadeClassifier
 from cv_premap.errors import InputError
 from cv_premap.formats import model_files
 from cv_premap.formats.cascades import load_cascade, model_path, save_cascade
@@ -125,6 +126,47 @@ def test_damage_is_named(tmp_path, pattern, replacement, cause):
     path.write_text(re.sub(pattern, replacement, path.read_text(), count=1))
     with pytest.raises(InputError, match=f"damaged.xml: .*{cause}"):
         load_cascade(path)
+
+
+WORDS = [
+    "",
+    "0",
+    "-1",
+    "1",
+    "2",
+    "19",
+    "24",
+    "1024",
+    "2147483647",
+    "-2147483649",
+    "0.5",
+    "1e38",
+    "1e-45",
+    "nan",
+]
+WORDS += [".Inf", "x", "_", "<_>", "<_/>", "[", "{", '"', "-", ":", "\n", "\0", "LBP", "HOG", "HAAR", "1 1"]
+
+
+@settings(seeded, max_examples=400)
+@given(
+    st.sampled_from([*KINDS, "old"]),
+    st.sampled_from(["xml", "yml", "json"]),
+    st.lists(st.tuples(st.integers(0, 10_000), st.sampled_from(WORDS)), min_size=1, max_size=3),
+)
+def test_a_damaged_file_is_refused_or_runs(tmp_path_factory, kind, extension, edits):
+    path = tmp_path_factory.getbasetemp() / f"{kind}.{extension}"
+    if not path.exists():
+        save_cascade(sample("HAAR" if kind == "old" else kind), path, old_format=kind == "old")
+    pieces = re.split(r"([-+.\w]+)", path.read_text())
+    for place, word in edits:
+        pieces[(place | 1) % (len(pieces) - 1)] = word
+    try:
+        model = load_cascade("".join(pieces).encode())
+    except InputError as error:
+        assert 0 < len(str(error)) < 200
+    else:
+        boxes = np.reshape(CascadeClassifier(model).detectMultiScale(portrait()[::9, ::9], 1.5, 0), (-1, 4))
+        assert (boxes >= 0).all() and (boxes[:, :2] + boxes[:, 2:] <= (57, 67)).all()
 
 
 @needs_stock

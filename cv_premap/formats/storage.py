@@ -115,8 +115,10 @@ def _parse(text: str, path: FilePath | None) -> Element:
     start = text.lstrip()[:2048]
     if not start:
         raise InputError("the file is empty", path)
-    if len(text) > MAX_ENTRIES and sum(map(text.count, "<[{:")) - text.count("</") > MAX_ENTRIES:
-        raise InputError(f"holds more than {MAX_ENTRIES:,} entries, the limit for a model file", path)
+    if len(text) > MAX_ENTRIES and max(text.count("\n"), _entries_in(text)) > MAX_ENTRIES:
+        raise InputError(
+            f"holds more than {MAX_ENTRIES:,} entries or lines, the limit for a model file", path
+        )
     if start.startswith("<"):
         root = _parse_xml(text, path)
     elif start.startswith("{"):
@@ -132,6 +134,11 @@ def _parse(text: str, path: FilePath | None) -> Element:
     return root[0]
 
 
+def _entries_in(text: str) -> int:
+    """Roughly, in any of the syntaxes."""
+    return sum(map(text.count, "<[{:")) - text.count("</")
+
+
 def _parse_xml(text: str, path: FilePath | None) -> Element:
     # OpenCV allows "--" in comments, which XML does not.
     bare = _XML_COMMENT.sub("", text)
@@ -140,9 +147,10 @@ def _parse_xml(text: str, path: FilePath | None) -> Element:
         raise InputError("this is a saved web page, not the XML itself; download the raw file", path)
     if start < 0:
         raise InputError(f"this XML is not an OpenCV storage file: it has no <{_ROOT}>", path)
+    # Starting at the root leaves out any DOCTYPE, and so any entity that could swell.
+    lines = map(str.strip, bare[start:].split("\n"))
     try:
-        # Starting at the root leaves out any DOCTYPE, and so any entity that could swell.
-        return ElementTree.fromstring(bare[start:].replace("\n", " "))  # a third faster on one line
+        return ElementTree.fromstring(" ".join(lines).replace("> <", "><"))  # far faster with no layout
     except ElementTree.ParseError as error:
         cause = ErrorString(error.code) if f"</{_ROOT}>" in bare else "the file is cut short"
         raise InputError(f"the XML is damaged: {cause}", path, _damaged_line(text)) from None
