@@ -41,7 +41,7 @@ def blob_scene(index):
 
 
 def write_video(path, count, codec="MJPG"):
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*codec), 10, (160, 96))
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*codec), 10, (160, 96))
     for index in range(count):
         writer.write(blob_scene(index))
     writer.release()

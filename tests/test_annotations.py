@@ -146,7 +146,8 @@ def test_voc_by_root_and_by_image_set(sources, tmp_path):
     (tmp_path / "cascade.xml").write_text("<opencv_storage/>")
     (tmp_path / "ImageSets/Main").mkdir(parents=True)
     (tmp_path / "ImageSets/Main/val.txt").write_text("2  1\n1 -1\n")
-    assert boxes_of(cats_in(tmp_path)) == CATS
+    shutil.rmtree(tmp_path / "labels")
+    assert boxes_of(cats_in(tmp_path)) == boxes_of(cats_in(tmp_path / "images")) == CATS
     assert boxes_of(cats_in(tmp_path / "ImageSets/Main/val.txt")) == [CATS[2], CATS[1]]
 
 

@@ -2,6 +2,7 @@ import csv
 import json
 import os
 import signal
+import struct
 import subprocess
 import sys
 import time
@@ -14,6 +15,7 @@ from blob_scenes import blob_scene, read_video, save_blob_model, write_video
 
 import cv_premap
 from cv_premap.cli.main import main
+from cv_premap.formats.containers import is_whole
 from cv_premap.formats.images import read_image, write_image
 from cv_premap.formats.video import source_name
 
@@ -140,12 +142,31 @@ def test_a_truncated_video_is_reported_and_what_was_read_is_kept(capsys, name):
     assert f"{name}: truncated or damaged: only {count} of its 60 frames" in capsys.readouterr().err
 
 
+def test_a_whole_video_that_states_a_longer_duration_is_not_called_truncated():
+    write_video("sound.mkv", 30)
+    data, duration = Path("sound.mkv").read_bytes(), struct.pack(">d", 3000)
+    assert duration in data
+    Path("sound.mkv").write_bytes(data.replace(duration, struct.pack(">d", 9000)))
+    assert detect("sound.mkv --output out.jsonl") == 0
+    assert len(records("out.jsonl")) == 30
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_a_container_knows_its_length(name):
+    write_video(name, 30, "mp4v")
+    assert is_whole(name)
+    os.truncate(name, os.path.getsize(name) - 1)
+    assert not is_whole(name)
+
+
 def test_a_number_is_a_camera(monkeypatch):
     opened, real = [], cv2.VideoCapture
     monkeypatch.setattr(cv2, "VideoCapture", lambda source: opened.append(source) or real("in.avi"))
     assert detect("2 --max-frames 5 --output out.jsonl") == 0
     assert opened == [2]
     assert [line["source"] for line in records("out.jsonl")] == ["camera 2"] * 5
+    assert detect("2 --output out.jsonl") == 1
+    assert len(records("out.jsonl")) == 20
 
 
 def test_a_numbered_sequence_is_a_video():

@@ -117,8 +117,8 @@ def _open(file: io.BufferedIOBase) -> Picture:
 def _upright(picture: Picture) -> Picture:
     from PIL.ImageOps import exif_transpose
 
-    exif_transpose(picture, in_place=True)
-    return picture
+    picture.load()  # which turns a TIFF by itself
+    return exif_transpose(picture) if picture.getexif().get(_EXIF_ORIENTATION, 1) != 1 else picture
 
 
 def _to_array(picture: Picture, grey: bool) -> Image:

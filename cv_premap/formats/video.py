@@ -13,6 +13,7 @@ import cv2
 
 from cv_premap.arrays import Image, Size
 from cv_premap.errors import InputError
+from cv_premap.formats.containers import is_whole
 
 CODECS = {".mp4": "mp4v", ".m4v": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG", ".webm": "VP80"}
 VIDEO_SUFFIXES = (
@@ -29,6 +30,7 @@ VIDEO_SUFFIXES = (
     ".h264",
 )
 _USUAL_RATE = 25.0
+_RETRIES = 1000  # unreadable frames to pass over in search of a good one
 _NOT_WRITTEN = "the video could not be written in full; is the disk full?"
 
 
@@ -56,6 +58,8 @@ class VideoReader:
 
     def __init__(self, source: str | int) -> None:
         self.name = source_name(source)
+        self._source = source
+        self._is_camera = isinstance(source, int)
         self._is_file = isinstance(source, str) and os.path.isfile(source)
         # FFmpeg would take what comes before a colon in a relative name for a protocol.
         self._capture = cv2.VideoCapture(os.path.abspath(str(source)) if self._is_file else source)
@@ -77,6 +81,8 @@ class VideoReader:
             number += 1
         if not number:
             raise InputError("has no frames that can be read", self.name)
+        if self._is_camera:
+            raise InputError(f"stopped sending after {number} frames", self.name)
         if self._is_cut_off(number, seconds):
             raise InputError(
                 f"truncated or damaged: only {number} of its {self.count} frames could be read", self.name
@@ -91,7 +97,10 @@ class VideoReader:
         # Outside AVI the count may be worked out from the duration, which a longer sound track or a
         # varying frame rate stretches. So time counts as well as frames, and there is some slack.
         slack = 0 if self.name.lower().endswith(".avi") else max(1, min(self.rate / 2, self.count / 10))
-        return max(frames, round(last_seconds * self.rate) + 1) < self.count - slack
+        if max(frames, round(last_seconds * self.rate) + 1) >= self.count - slack:
+            return False
+        # An undamaged file falls short too if it was trimmed without re-encoding, but then no frames follow.
+        return not is_whole(str(self._source)) or any(self._capture.grab() for _ in range(_RETRIES))
 
 
 class VideoWriter:

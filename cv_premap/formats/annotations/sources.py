@@ -65,6 +65,8 @@ def _read_folder(folder: Path, label: str | None) -> Annotations:
         images = read_image_list(mirror)
     if labelled := _read_if_yolo(folder, images, label):
         return labelled
+    if sheets := voc.sheets_for(folder, files):
+        return voc.read_voc(folder, sheets, label)
     indexes = [path for path in files if _is_index(path)]
     if len(indexes) > 1:
         names = ", ".join(os.path.relpath(path, folder) for path in indexes[:5])

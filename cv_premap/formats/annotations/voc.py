@@ -49,6 +49,16 @@ def image_set_files(source: Path, lines: Sequence[tuple[int, str]]) -> list[str]
     return [os.fspath(sets.parent / "Annotations" / f"{text.split()[0]}.xml") for _, text in lines]
 
 
+def sheets_for(folder: Path, files: Sequence[str]) -> list[str]:
+    """The XML files in a neighbouring Annotations folder that go with the pictures of this one."""
+    if folder.absolute().name not in _IMAGE_FOLDERS:
+        return []
+    homes = [os.path.normpath(folder / ".." / name) for name in ("Annotations", "annotations")]
+    home = next(filter(os.path.isdir, homes), None)
+    sheets = (os.path.join(home, f"{Path(path).stem}.xml") for path in files if home and is_image_name(path))
+    return list(filter(os.path.isfile, sheets))
+
+
 def _read_sheet(path: Path) -> _Sheet | None:
     data = read_bytes(path)
     try:

@@ -1,0 +1,45 @@
+"""The examples in the pages on data, evaluation and video run as they are printed."""
+
+import importlib
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from blob_scenes import blob_scene, write_video
+
+import cv_premap
+from cv_premap.formats.images import write_image
+
+DOCS = Path(__file__).parents[1] / "docs"
+EXAMPLES = [
+    pytest.param(language, code, id=f"{page}-{number}")
+    for page in ("data", "evaluation", "video-and-batches")
+    for number, (language, code) in enumerate(
+        re.findall(r"```(sh|python)\n(.*?)```", (DOCS / f"{page}.md").read_text(encoding="utf-8"), re.DOTALL)
+    )
+]
+
+
+@pytest.mark.parametrize(("language", "code"), EXAMPLES)
+def test_example(language, code, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("photo.jpg", "logo.png", "photos/a.jpg", "backgrounds/a.jpg"):
+        Path(name).parent.mkdir(exist_ok=True)
+        write_image(name, blob_scene(0))
+    write_video("walk.avi", 3)
+    Path("test.info").write_text("photo.jpg 1 10 0 40 90")
+    if language == "sh":
+        for program, *words in map(shlex.split, code.splitlines()):
+            module = program.removeprefix("cv-premap").lstrip("-") or "main"
+            assert importlib.import_module(f"cv_premap.cli.{module}").main(words) == 0
+    else:
+        Path("example.py").write_text(code)
+        environment = {**os.environ, "PYTHONPATH": str(Path(cv_premap.__file__).parents[1])}
+        run = subprocess.run(
+            [sys.executable, "example.py"], env=environment, capture_output=True, timeout=120
+        )
+        assert run.returncode == 0 and run.stdout, run.stderr.decode()
