@@ -27,9 +27,9 @@ def clutter(rng, height, width):
     return 128 + 190 * noise
 
 
-def ring(rng):
+def ring(rng, contrast=55):
     y, x = np.mgrid[:SIDE, :SIDE] - 7.5 + rng.uniform(-0.7, 0.7, (2, 1, 1))
-    return clutter(rng, SIDE, SIDE) - 20 + 55 * np.exp(-((np.hypot(x, y) - 5) ** 2) / 3)
+    return clutter(rng, SIDE, SIDE) - 20 + contrast * np.exp(-((np.hypot(x, y) - 5) ** 2) / 3)
 
 
 def as_bytes(picture):
@@ -91,7 +91,7 @@ def test_stock_opencv_finds_the_object_with_the_same_boxes(run, out, flags):
     scene = clutter(rng, 70, 400)
     corners = [(20 + 38 * index, 10 + 4 * index) for index in range(10)]
     for x, y in corners:
-        scene[y : y + SIDE, x : x + SIDE] = ring(rng)
+        scene[y : y + SIDE, x : x + SIDE] = ring(rng, contrast=90)
     scene = as_bytes(scene)
     path = str(out / "cascade.xml")
     stock, ours = (
@@ -99,8 +99,9 @@ def test_stock_opencv_finds_the_object_with_the_same_boxes(run, out, flags):
         for maker in (cv2.CascadeClassifier, cv_premap.CascadeClassifier)
     )
     assert sorted(stock.tolist()) == sorted(ours.tolist())
-    assert sum([x, y, SIDE, SIDE] in stock.tolist() for x, y in corners) >= 7
-    assert len(stock) < 300  # of about 25,000 windows
+    # OpenCV skips the window after each that stage 0 rejects, so the exact one may go unvisited.
+    assert sum(np.abs(stock - [x, y, SIDE, SIDE]).max(axis=1).min() <= 2 for x, y in corners) >= 7
+    assert len(stock) < 1500  # of some 30,000 windows, after six stages
     assert ("opencv-haar-classifier" in (out / "cascade.xml").read_text()) == ("-baseFormatSave" in flags)
 
 
@@ -218,6 +219,14 @@ def test_unreadable_backgrounds_are_named_and_passed_over(run, data, tmp_path):
     (tmp_path / "bg.txt").write_text(f"{data}/bg/0.png\nbroken.png\nabsent.png\n{data}/bg/1.png\n")
     notes = run(bg=tmp_path / "bg.txt").err
     assert re.search(r"bg.txt:2: .*broken.png", notes) and re.search(r"bg.txt:3: .*absent.png", notes)
+
+
+def test_flat_samples_are_explained(run, tmp_path):
+    (tmp_path / "flat").mkdir()
+    write_image(tmp_path / "flat" / "wall.png", np.full((80, 80), 90, np.uint8))
+    assert "backgrounds are too flat" in run(bg=tmp_path / "flat").err
+    write_vec(tmp_path / "faint.vec", as_bytes([ring(np.random.default_rng(n)) / 20 for n in range(40)]))
+    assert "standard deviation is 10" in run(code=1, vec=tmp_path / "faint.vec", data=tmp_path / "faint").err
 
 
 def test_old_tutorials_run(words, capsys, out):

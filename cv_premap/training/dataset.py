@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from dataclasses import dataclass, replace
 
@@ -65,12 +66,19 @@ class DataSet:
             mined = objects if backgrounds is None or options.mine_positives else []
             splits.append(Split(instances, plain + mined))
         grey = not options.is_premapped or options.channels == "GREY"
-        library = Library(grey, int(_CACHE_SHARE * options.memory_budget), labelled.problems + unreadable)
+        library = Library(grey, _cache_budget(options), labelled.problems + unreadable)
         return cls((_name_of(positives), _name_of(backgrounds)), labelled, library, *splits)
 
     def problems(self) -> str:
         """The unreadable images and bad boxes met so far; empty if there are none."""
         return summarise(sorted(self.library.loader.problems))
+
+
+def _cache_budget(options: TrainingOptions) -> int:
+    """Haar and LBP samples are whole windows, so large ones take the cache's room."""
+    windows = 0 if options.is_premapped else 3 * ((options.num_pos or 0) + options.num_neg)
+    taken = windows and windows * math.prod(options.window)
+    return max(int(_CACHE_SHARE * options.memory_budget) - taken, 0)
 
 
 def _with_inner_boxes(crops: list[Picture], share: np.ndarray) -> list[Picture]:

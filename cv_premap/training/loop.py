@@ -65,6 +65,8 @@ class CascadeTrainer(Generic[Stage]):
             return reason
         negatives = self._with_parts(haul, rng)
         self.log.negatives(len(negatives), haul.acceptance_ratio)
+        if self._is_first_haar_stage() and np.isinf(self.family.score([], negatives)).mean() > 0.95:
+            self.log.note(f"the backgrounds are too flat to learn from. {_HAAR_NEEDS_CONTRAST}")
         record = StageRecord(len(self.stages), len(positives), len(negatives), haul.acceptance_ratio)
 
         def on_round(count: int, hit_rate: float, false_alarm_rate: float) -> None:
@@ -90,7 +92,7 @@ class CascadeTrainer(Generic[Stage]):
             )
             consumed += len(part)
         self.log.positives(len(passing), consumed)
-        if not self.stages and len(passing) < consumed and self.options.feature_type == "HAAR":
+        if self._is_first_haar_stage() and len(passing) < consumed:
             self.log.note(f"{consumed - len(passing)} positives are left out. {_HAAR_NEEDS_CONTRAST}")
         if len(passing) < wanted == self.options.num_pos and not self.options.augment:
             self.log.note(f"fewer positives than -numPos {wanted} pass the stages; all that do are used")
@@ -115,6 +117,9 @@ class CascadeTrainer(Generic[Stage]):
         haul.samples = []
         return np.concatenate(samples)[: self.options.num_neg]
 
+    def _is_first_haar_stage(self) -> bool:
+        return not self.stages and self.options.feature_type == "HAAR"
+
     def _goal(self) -> float:
         """The acceptance ratio at which the cascade is good enough."""
         options = self.options
@@ -125,8 +130,6 @@ class CascadeTrainer(Generic[Stage]):
         ratio = haul.acceptance_ratio
         if not haul.windows:
             return "No background could be read that is as large as the window."
-        if not self.stages and not haul.passed and self.options.feature_type == "HAAR":
-            return f"The backgrounds are too flat. {_HAAR_NEEDS_CONTRAST}"
         if self.stages and max(haul.passed, 1) <= self._goal() * haul.windows:
             return f"The required false alarm rate is reached: {ratio:g} of the background windows pass."
         if haul.count < max(LEAST_SAMPLES, self.options.num_neg // 20 if self.stages else 0):

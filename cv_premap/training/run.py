@@ -115,7 +115,8 @@ class Run:
     def _patches(self, instances: Sequence[Instance], layout: Layout) -> list[Patch]:
         options = self.options
         # A pre-mapped patch is in colour, with its surroundings, and finer than the window.
-        size = math.prod(layout.reaches[0]) * (10 if options.is_premapped else 1) + 600
+        # Any other is the window itself, and is held as a sample too.
+        size = math.prod(layout.reaches[0]) * (10 if options.is_premapped else 2) + 600
         room = int(_PATCH_SHARE * options.memory_budget / size)
         if len(instances) > room:
             self.log.note(
@@ -146,7 +147,7 @@ class Run:
             )
         count = min(options.num_pos or available, available)
         room = max(int(_SAMPLE_SHARE * options.memory_budget / size), LEAST_SAMPLES)
-        if options.is_premapped and max(count, options.num_neg) > room:
+        if max(count, options.num_neg) > room:
             self.log.note(f"the memory budget allows {room} positives and as many negatives in a stage")
             options, count = replace(options, num_neg=min(options.num_neg, room)), min(count, room)
         return options, count

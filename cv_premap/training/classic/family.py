@@ -17,7 +17,7 @@ from cv_premap.training.boosting import Booster, pass_mark
 from cv_premap.training.classic.cuts import goes_left
 from cv_premap.training.classic.grower import TreeGrower
 from cv_premap.training.classic.pool import LBP_SHAPES, Pool, haar_shapes
-from cv_premap.training.classic.samples import Samples, haar_norms, sharpened
+from cv_premap.training.classic.samples import Samples, haar_norms, sharpen
 from cv_premap.training.family import RoundListener
 from cv_premap.training.options import TrainingOptions, show
 
@@ -69,7 +69,8 @@ class ClassicFamily:
         options = self._options
         # Positives were shrunk by averaging, but the detector's layers are not smoothed. Without sharper
         # copies, boosting learns that objects are blurred.
-        windows = np.concatenate([positives, sharpened(positives), negatives])
+        windows = np.concatenate([positives, positives, negatives])
+        sharpen(windows[len(positives) : 2 * len(positives)])
         booster = Booster(options.boost_type, len(positives), len(negatives), versions=2)
         grower = TreeGrower(options, self._pool, windows, self._norms(windows), booster, rng)
         trees: list[Trees] = []

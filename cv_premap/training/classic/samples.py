@@ -29,13 +29,13 @@ def haar_norms(windows: Image) -> Array:
     return np.where((spread > 0) & (area * norms.astype(np.float64) < 0.1), norms, np.float32(0))
 
 
-def sharpened(windows: Image) -> Image:
-    """The windows with their finest detail about doubled."""
-    count, height, width = windows.shape
+def sharpen(windows: Image) -> None:
+    """About doubles the finest detail of the windows, in place."""
     blur = np.outer([1, 2, 1], [1, 2, 1]) / 16
     kernel = np.pad([[1 + _SHARPENING]], 1) - _SHARPENING * blur
-    apart = np.pad(windows, ((0, 0), (1, 1), (0, 0)), "reflect").reshape(-1, width)
-    return np.asarray(cv2.filter2D(apart, -1, kernel), np.uint8).reshape(count, height + 2, width)[:, 1:-1]
+    for part in np.array_split(windows, len(windows) // 128 + 1):
+        apart = np.pad(part, ((0, 0), (1, 1), (0, 0)), "reflect")
+        part[:] = cv2.filter2D(apart.reshape(-1, part.shape[2]), -1, kernel).reshape(apart.shape)[:, 1:-1]
 
 
 class Samples:
