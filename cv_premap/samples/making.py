@@ -17,6 +17,7 @@ from cv_premap.formats.loading import Loader, summarise
 from cv_premap.samples.distortion import Cutout
 
 _WINDOWS_A_BACKGROUND = 10  # at the least, since decoding costs more than all the rest
+_MOST_BACKGROUNDS = 200  # only a sample's margin shows its background, so more would add little
 _LARGEST_SHARE = 0.7
 
 
@@ -59,7 +60,7 @@ def background_windows(
     backgrounds: Sequence[ListedImage], size: Size, count: int, loader: Loader, rng: np.random.Generator
 ) -> Iterator[Image]:
     """`count` windows at random places and scales, spread over the backgrounds."""
-    each = max(_WINDOWS_A_BACKGROUND, count // len(backgrounds))
+    each = max(_WINDOWS_A_BACKGROUND, count // min(len(backgrounds), _MOST_BACKGROUNDS))
     made = 0
     while made < count:
         for image in _shuffled(backgrounds, size, loader, rng):
