@@ -82,7 +82,7 @@ class Cutout:
 
         xs, ys = zip(*corners, strict=True)
         around = min(xs), min(ys), max(xs) - min(xs) + 1, max(ys) - min(ys) + 1
-        (left, top), frame = _widened(*(around if whole else (0, 0, width, height)), size)
+        (left, top), frame = _widened(*around, size) if whole else _widened(0, 0, width, height, size)
         # One spare pixel all round lets the outline's blur see past the frame.
         placed = np.array([(x - left + 1, y - top + 1) for x, y in corners], np.float32)
         turn = cv2.getPerspectiveTransform(_pixel_corners(width, height), placed)
