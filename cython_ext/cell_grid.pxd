@@ -1,7 +1,7 @@
 # What the pre-mapped families share: integrals over cells of 4 x 4 pixels, and batches of descriptors.
 from libc.stdint cimport int32_t, uint16_t, uint32_t
 
-from lanes cimport I16, U16, as_i16, as_u16, load, multiply_high, splat_halves
+from lanes cimport I16, I32, U16, as_i16, as_u16, evens, load, multiply_high, odds, splat_halves
 
 
 cdef enum:
@@ -13,6 +13,7 @@ cdef enum:
 cdef struct Grid:
     const void* corners  # the integral's entries, row after row
     Py_ssize_t stride  # entries in a row
+    int32_t period  # entries after which rows count from 0 again, where the grid is a stack of samples
     int columns  # the window, in cells
     int rows
 
@@ -40,3 +41,15 @@ cdef inline U16 gain_of(const Batch* batch, int pair) noexcept nogil:
 
 cdef inline I16 quarter_of(const Batch* batch, int pair, int quarter, U16 gain) noexcept nogil:
     return as_i16(multiply_high(load(&batch.values[pair][quarter][0]), gain))
+
+
+cdef inline void unshuffle(I32* vectors, int count, int turns) noexcept nogil:
+    """Reads up to 16 vectors as rows of 2 ** turns lanes, and transposes that."""
+    cdef I32 turned[16]
+    cdef int k, _turn
+    for _turn in range(turns):
+        for k in range(count // 2):
+            turned[k] = evens(vectors[2 * k], vectors[2 * k + 1])
+            turned[count // 2 + k] = odds(vectors[2 * k], vectors[2 * k + 1])
+        for k in range(count):
+            vectors[k] = turned[k]

@@ -16,20 +16,17 @@ cdef enum:
     EPSILON = 28  # about 0.02 of the brightness range, per pixel
 
 
-cdef inline void prepare_hog_batch(Batch* batch) noexcept nogil:
+cdef inline void start_hog_batches(Batch* batch) noexcept nogil:
     cdef int i
     for i in range(32):
         batch.gain_mask[i] = 0xFFFF if i % CHANNELS < NORMALISED_CHANNELS else 0
 
 
-cdef inline int boost_of(const Block* block) noexcept nogil:
-    """Small blocks' sums are multiplied up, so that a 16-bit gain can scale them all."""
-    return 256 // (block.width * block.height)
-
-
-cdef inline void prepare_hog_block(Batch* batch, const Block* block) noexcept nogil:
-    cdef int gain = MEAN_UNIT * 65536 // (boost_of(block) * block.width * block.height)
-    store(&batch.fixed_gain[0], u16(gain) & (load(&batch.gain_mask[0]) ^ u16(0xFFFF)))
+cdef inline int prepare_hog_block(Batch* batch, const Block* block) noexcept nogil:
+    """Returns the boost: small blocks' sums are multiplied up, so that a 16-bit gain can scale them all."""
+    cdef int area = block.width * block.height, boost = 256 // area
+    store(&batch.fixed_gain[0], u16(MEAN_UNIT * 65536 // (boost * area)) & (load(&batch.gain_mask[0]) ^ u16(0xFFFF)))
+    return boost
 
 
 cdef inline void describe_hog(

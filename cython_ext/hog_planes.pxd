@@ -3,23 +3,22 @@
 # Channels 0-8 are orientations, 9-10 second derivatives, 11 brightening downwards, 12 colour edges,
 # and 13-15 the means of the three planes.
 from libc.stdint cimport int16_t, uint16_t
-from libc.string cimport memset
 
-from cell_grid cimport CELL
+from cell_grid cimport CELL, unshuffle
 from lanes cimport (
-    I16, U16, U32, absolute, as_i16, as_u16, as_u32, evens, i16, load, maximum, minimum, multiply_high, odds,
-    store, u16, u32, where_less,
+    I16, I32, U16, U32, absolute, as_i16, as_i32, as_u16, as_u32, evens, i16, load, maximum, minimum,
+    multiply_high, odds, store, u16, u32, where_less,
 )
-from scanner cimport Band, round_up
-from smoothing cimport Smoother, smooth_next_rows, smoothed_row, smoother_size, start_smoother
+from scanner cimport round_up
+from smoothing cimport Smoother, smoothed_row
 
 
 cdef enum:
     CHANNELS = 16
 
 
-cdef inline size_t hog_scratch_size(int width) noexcept nogil:
-    return smoother_size(width) + 2 * CHANNELS * round_up(width, 32) // CELL
+cdef inline size_t hog_cells_size(int width) noexcept nogil:
+    return 2 * CHANNELS * (round_up(width, 32) // CELL + 2)
 
 
 cdef inline void add_orientations(I16 dx, I16 dy, I16* sums) noexcept nogil:
@@ -85,17 +84,13 @@ cdef inline U32 pool_pairs(I16 first, I16 second) noexcept nogil:
 
 cdef inline void store_cells(I16* sums, U16 gains, uint16_t* cells) noexcept nogil:
     """Turns 16 channels of 32 pixel columns into eight cells of 16 channels."""
-    cdef U32 parts[4]
+    cdef I32 parts[4]
     cdef U32 a, b
-    cdef int k, _turn
+    cdef int k
     for k in range(4):
         a, b = pool_pairs(sums[4 * k], sums[4 * k + 1]), pool_pairs(sums[4 * k + 2], sums[4 * k + 3])
-        parts[k] = as_u32(as_u16(evens(a, b)) + as_u16(odds(a, b)))
-    for _turn in range(3):
-        parts[0], parts[1], parts[2], parts[3] = (
-            evens(parts[0], parts[1]), evens(parts[2], parts[3]),
-            odds(parts[0], parts[1]), odds(parts[2], parts[3]),
-        )
+        parts[k] = as_i32(as_u16(evens(a, b)) + as_u16(odds(a, b)))
+    unshuffle(parts, 4, 3)
     for k in range(4):
         store(
             cells + 32 * k,
@@ -134,19 +129,10 @@ cdef inline void integrate_row(const uint16_t* cells, Py_ssize_t columns, uint16
         store(corners + (x + 1) * CHANNELS, running + load(above + (x + 1) * CHANNELS))
 
 
-cdef inline void start_hog(
-    Smoother* rows, Band* band, void* scratch, int columns, uint16_t* corners
-) noexcept nogil:
-    start_smoother(rows, band, scratch)
-    memset(corners, 0, 2 * CHANNELS * (columns + 1))
-
-
 cdef inline void add_hog_row(
-    Smoother* rows, int columns, const uint16_t* gains, uint16_t* corners
+    const Smoother* rows, int columns, const uint16_t* gains, uint16_t* corners
 ) noexcept nogil:
-    """Reads the next four pixel rows and fills the integral's next row, `corners`."""
     cdef uint16_t* cells = <uint16_t*>rows.spare
-    smooth_next_rows(rows)
     if rows.band.planes == 3:
         sum_cell_row(rows, 3, columns, gains, cells)
     else:

@@ -1,12 +1,12 @@
 """Pre-mapped cascades: the scan of a band, and the same arithmetic on training samples."""
-from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t
+from libc.stdint cimport INT32_MAX, int16_t, int32_t, uint8_t, uint16_t
 from libc.string cimport memcpy, memset
 from libcpp.vector cimport vector
 
 from buffer cimport Buffer, release, reserve
 from cell_grid cimport CELL, MARGIN, Batch, Block, Grid, gain_of, quarter_of
 from descriptors cimport (
-    Features, add_integral_row, corner_size, describe_batch, integral_scratch_size, prepare_batch,
+    COV, HOG, Features, add_integral_row, corner_size, describe_batch, integral_scratch_size, prepare_batch,
     start_batches, start_integral,
 )
 from lanes cimport U16, store
@@ -42,7 +42,10 @@ cdef struct Model:
 cdef void sift_queue(
     const Features* features, const Grid* grid, const Weak* weaks, Py_ssize_t count, Queue* queue
 ) noexcept nogil:
-    sift(features, grid, weaks, count, queue)
+    if features.kind == HOG:
+        sift(HOG, features.mapping, grid, weaks, count, queue)
+    else:
+        sift(COV, features.mapping, grid, weaks, count, queue)
 
 
 cdef void next_integral_row(const Features* features, Smoother* rows, int columns, void* row) noexcept nogil:
@@ -58,8 +61,9 @@ cdef void describe_windows(
     cdef Py_ssize_t i
     for i in range(16):
         padded[i] = windows[min(i, count - 1)]
-    start_batches(features, batch)
-    describe_batch(features, grid, block, prepare_batch(features, block, batch), padded, pairs_among(count), batch)
+    start_batches(features.kind, batch)
+    cdef int prepared = prepare_batch(features.kind, block, batch)
+    describe_batch(features.kind, features.mapping, grid, block, prepared, padded, pairs_among(count), batch)
 
 
 cdef void report_hits(const Model* model, int index, const Grid* grid, const Queue* queue, Band* band) noexcept nogil:
@@ -117,7 +121,7 @@ cdef void scan_band(const void* cascade, Band* band) noexcept nogil:
     if memory == NULL:
         return
     cdef char* corners = memory + rows_size
-    cdef Grid grid = Grid(corners, columns + 1, 0, 0)
+    cdef Grid grid = Grid(corners, columns + 1, INT32_MAX, 0, 0)
     cdef Queue queues[MAX_VIEWS]
     cdef int rows_sifted[MAX_VIEWS]
     cdef Smoother smoother
@@ -174,7 +178,7 @@ cdef class Cascade:
         self.model.features.kind, self.model.features.mapping = kind, mapping
         for i in range(32):
             self.model.features.gains[i] = gains[i % 16]
-        self.scanner = Scanner(scan_band, &self.model, 0, 4 << 20)
+        self.scanner = Scanner(scan_band, &self.model, 0, (128 << 20) // corner_size(&self.model.features))
         for columns, rows, weaks, regressors in views:
             view = self.model.views + self.model.view_count
             view.columns, view.rows = columns, rows
@@ -196,7 +200,8 @@ cdef class Cascade:
         return self.sample_corners() * corner_size(&self.model.features)
 
     cdef Grid grid_over(self, const uint8_t* samples) noexcept nogil:
-        return Grid(samples, self.model.views[0].columns + 1, self.model.views[0].columns, self.model.views[0].rows)
+        cdef const View* view = self.model.views
+        return Grid(samples, view.columns + 1, self.sample_corners(), view.columns, view.rows)
 
     def integrate(self, const uint8_t[:, :, :, ::1] crops, uint8_t[:, ::1] samples):
         """Each window's integral, from its pixels: (windows, planes, height, width)."""

@@ -2,7 +2,7 @@
 from libc.stdint cimport int16_t, int32_t, uint16_t, uint32_t
 
 from cell_grid cimport DIMENSIONS, Batch, Block, Grid, gain_of, quarter_of
-from descriptors cimport Features, describe_batch, prepare_batch, start_batches
+from descriptors cimport describe_batch, prepare_batch, start_batches
 from lanes cimport (
     F32, I16, I32, U16, as_i16, count_bits, dot_pairs, f32, i32, less_bits, load, load_halves, lookup32, maximum,
     minimum, store, store_chosen, sum_eights, to_f32, to_i32,
@@ -65,7 +65,7 @@ cdef inline int pairs_among(Py_ssize_t windows) noexcept nogil:
 
 
 cdef inline void sift(
-    const Features* features, const Grid* grid, const Weak* weaks, Py_ssize_t count, Queue* queue
+    int kind, int mapping, const Grid* grid, const Weak* weaks, Py_ssize_t count, Queue* queue
 ) noexcept nogil:
     """Adds these weak classifiers to the windows' scores, keeping the windows that none rejects."""
     cdef Batch batch
@@ -75,20 +75,20 @@ cdef inline void sift(
     cdef uint32_t alive
     cdef F32 place, scores
     cdef I32 windows
-    start_batches(features, &batch)
+    start_batches(kind, &batch)
     for index in range(count):
         if queue.count == 0:
             return
         weak = weaks + index
-        prepared = prepare_batch(features, &weak.block, &batch)
+        prepared = prepare_batch(kind, &weak.block, &batch)
         if queue.count & 1:
             queue.windows[queue.count] = queue.windows[0]
         kept = start = 0
         while start < queue.count:
             left = queue.count - start
             pairs = pairs_among(left)
-            describe_batch(features, grid, &weak.block, prepared, queue.windows + start, pairs, &batch)
-            place = minimum(maximum(project(features.mapping, weak, &batch, pairs), f32(0)), f32(31))
+            describe_batch(kind, mapping, grid, &weak.block, prepared, queue.windows + start, pairs, &batch)
+            place = minimum(maximum(project(mapping, weak, &batch, pairs), f32(0)), f32(31))
             scores = load(queue.scores + start) + lookup32(&weak.table[0], to_i32(place))
             alive = ~less_bits(scores, f32(weak.floor)) & (0xFFFF if left >= 16 else (1 << left) - 1)
             if kept == start and count_bits(alive) == min(left, 16):

@@ -93,7 +93,7 @@ class PremappedCascade(Frozen):
 
     def __post_init__(self) -> None:
         _check_name("featureType", self.feature_type, FEATURE_TYPES)
-        _check_name("channels", self.channels, CHANNELS)
+        _check_name("channels", self.channels, CHANNELS if self.feature_type == "HOG" else ["GREY"])
         _check_name("preMap", self.pre_map, MAPPINGS)
         _check_range("the number of views", len(self.views), 1, MAX_VIEWS)
         _check_range("firstScale", self.first_scale, 1 / 16, 1024)

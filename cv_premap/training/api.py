@@ -17,6 +17,7 @@ from cv_premap.training.dataset import DataSet
 from cv_premap.training.log import TrainingLog
 from cv_premap.training.options import TrainingOptions
 from cv_premap.training.pictures import Source
+from cv_premap.training.premapped.run import PremappedRun
 from cv_premap.training.report import conclude
 from cv_premap.training.run import Run
 
@@ -44,7 +45,7 @@ def train(
         log.note(note)
     with _thread_count(options.num_threads):
         dataset = DataSet.read(positives, backgrounds, label, options)
-        record = Run(dataset, options, checkpoint, log).train()
+        record = (PremappedRun if options.is_premapped else Run)(dataset, options, checkpoint, log).train()
     conclude(record, log, checkpoint and checkpoint.folder)
     return record.model
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from dataclasses import dataclass, replace
 
@@ -11,11 +10,11 @@ import numpy as np
 from cv_premap.errors import InputError
 from cv_premap.formats.annotations import Annotations
 from cv_premap.formats.loading import summarise
+from cv_premap.training.memory import shares_of
 from cv_premap.training.options import TrainingOptions
 from cv_premap.training.patches import Instance
 from cv_premap.training.pictures import Labelled, Library, Picture, Source, read_backgrounds, read_positives
 
-_CACHE_SHARE = 0.4  # of the memory budget
 _MOST_HELD_BACK = 100  # pictures of each kind
 
 
@@ -61,24 +60,19 @@ class DataSet:
             strict=True,
         ):
             instances = [
-                Instance(picture, box) for picture in objects for box in picture.boxes[~picture.ignored]
+                Instance(picture, picture.boxes[index], bool(picture.truncated[index]))
+                for picture in objects
+                for index in np.flatnonzero(~picture.ignored)
             ]
             mined = objects if backgrounds is None or options.mine_positives else []
             splits.append(Split(instances, plain + mined))
-        grey = not options.is_premapped or options.channels == "GREY"
-        library = Library(grey, _cache_budget(options), labelled.problems + unreadable)
+        grey = options.feature_type != "HOG" or options.channels == "GREY"
+        library = Library(grey, shares_of(options).cache, labelled.problems + unreadable)
         return cls((_name_of(positives), _name_of(backgrounds)), labelled, library, *splits)
 
     def problems(self) -> str:
         """The unreadable images and bad boxes met so far; empty if there are none."""
         return summarise(sorted(self.library.loader.problems))
-
-
-def _cache_budget(options: TrainingOptions) -> int:
-    """Haar and LBP samples are whole windows, so large ones take the cache's room."""
-    windows = 0 if options.is_premapped else 3 * ((options.num_pos or 0) + options.num_neg)
-    taken = windows and windows * math.prod(options.window)
-    return max(int(_CACHE_SHARE * options.memory_budget) - taken, 0)
 
 
 def _with_inner_boxes(crops: list[Picture], share: np.ndarray) -> list[Picture]:

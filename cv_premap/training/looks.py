@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import cv2
 import numpy as np
 
@@ -10,6 +12,9 @@ from cv_premap.arrays import Image
 _GREY_SHARE = 0.2  # half of which is equalised, as scripts written for Haar cascades do
 _SWAPPED_SHARE = 0.15  # RGB where BGR is expected
 _TONE = 0.25
+_DARKNESS = 0.0
+_CAST = 0.0
+_SHARPENING = (-0.5, 1.2)
 _LEVELS = np.arange(256) / 255
 
 
@@ -25,10 +30,13 @@ def restyle(image: Image, rng: np.random.Generator) -> Image:
         return image
     gamma, contrast = np.exp(rng.normal(0, _TONE, 2))
     curve = 0.5 + min(contrast, 1.15) * (_LEVELS**gamma - 0.5) + rng.normal(0, _TONE / 5)
-    return cv2.LUT(image, np.clip(255 * curve + 0.5, 0, 255).astype(np.uint8))
+    exposure = math.exp(-abs(rng.normal(0, _DARKNESS)))
+    cast = np.exp(rng.normal(0, _CAST, 3 if image.ndim == 3 else 1))
+    table = np.clip(255 * exposure * curve[:, None] * (cast / cast.mean()) + 0.5, 0, 255)
+    return cv2.LUT(image, table.astype(np.uint8)[:, None])
 
 
 def refocus(image: Image, rng: np.random.Generator) -> Image:
     """Sharper or softer. Positives have been resampled more often than backgrounds, which must not show."""
-    amount = rng.uniform(-0.5, 1.2)
+    amount = rng.uniform(*_SHARPENING)
     return cv2.addWeighted(image, 1 + amount, cv2.GaussianBlur(image, (3, 3), 0), -amount, 0)

@@ -56,7 +56,13 @@ class CascadeTrainer(Generic[Stage]):
         return f"All {len(self.stages)} stages are trained."
 
     def _add_stage(self, rng: np.random.Generator) -> str | None:
-        positives = self._collect_positives(rng)
+        positives, consumed = self.collect_positives(rng)
+        self.log.positives(len(positives), consumed)
+        wanted = self.positive_count
+        if self._is_first_haar_stage() and len(positives) < consumed:
+            self.log.note(f"{consumed - len(positives)} positives are left out. {_HAAR_NEEDS_CONTRAST}")
+        if len(positives) < wanted == self.options.num_pos and not self.options.augment:
+            self.log.note(f"fewer positives than -numPos {wanted} pass the stages; all that do are used")
         if len(positives) < LEAST_SAMPLES:
             return f"Only {len(positives)} positives pass the stages so far, which is too few to go on."
         haul = self._collect_negatives(rng)
@@ -80,7 +86,8 @@ class CascadeTrainer(Generic[Stage]):
         self.records.append(record)
         return None
 
-    def _collect_positives(self, rng: np.random.Generator) -> Array:
+    def collect_positives(self, rng: np.random.Generator) -> tuple[Array, int]:
+        """Positives that pass the stages so far, and how many were tried."""
         wanted = self.positive_count
         drawn = self.positives.jittered(wanted, rng) if self.options.augment else self.positives.plain
         passing = np.empty(0, np.intp)
@@ -91,12 +98,7 @@ class CascadeTrainer(Generic[Stage]):
                 passing, consumed + np.flatnonzero(self.family.score(self.stages, part) > -np.inf)
             )
             consumed += len(part)
-        self.log.positives(len(passing), consumed)
-        if self._is_first_haar_stage() and len(passing) < consumed:
-            self.log.note(f"{consumed - len(passing)} positives are left out. {_HAAR_NEEDS_CONTRAST}")
-        if len(passing) < wanted == self.options.num_pos and not self.options.augment:
-            self.log.note(f"fewer positives than -numPos {wanted} pass the stages; all that do are used")
-        return drawn.samples[passing]
+        return drawn.samples[passing], consumed
 
     def _collect_negatives(self, rng: np.random.Generator) -> Haul:
         wanted = self.options.num_neg

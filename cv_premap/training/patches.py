@@ -25,7 +25,7 @@ class Instance:
 
     picture: Picture
     box: Floats
-    flipped: bool = False
+    truncated: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +34,7 @@ class Patch:
     pixels: Image
     centre: Floats  # the object's, in `pixels`
     size: Floats
+    truncated: bool
 
     def mirrored(self) -> Patch:
         centre = np.array([self.pixels.shape[1] - self.centre[0], self.centre[1]])
@@ -68,8 +69,8 @@ def _shows(image: Image, box: Floats) -> bool:
 def _cut(image: Image, instance: Instance, layout: Layout, stretch: bool) -> Patch:
     size, object_size = instance.box[2:], layout.object_sizes[0]
     centre = instance.box[:2] + size / 2
-    if tuple(size) == object_size == size_of(image) and not instance.flipped:
-        return Patch(instance.picture.name, image, centre, size)
+    if tuple(size) == object_size == size_of(image):
+        return Patch(instance.picture.name, image, centre, size, instance.truncated)
     scale = size / object_size if stretch else np.full(2, scale_of(size, object_size))
     half = np.maximum(scale * layout.reaches[0] * (0.5 if stretch else _SURROUNDINGS), size / 2)
     start = np.clip(np.floor(centre - half + 1e-6), 0, np.subtract(size_of(image), 1)).astype(int)
@@ -78,8 +79,7 @@ def _cut(image: Image, instance: Instance, layout: Layout, stretch: bool) -> Pat
     shrink = np.maximum(scale if stretch else scale / _MOST_DETAIL, 1)
     pixels = _resized(pixels, shrink)
     factor = np.divide(size_of(pixels), stop - start)
-    patch = Patch(instance.picture.name, pixels, (centre - start) * factor, size * factor)
-    return patch.mirrored() if instance.flipped else patch
+    return Patch(instance.picture.name, pixels, (centre - start) * factor, size * factor, instance.truncated)
 
 
 def _resized(pixels: Image, shrink: Floats) -> Image:

@@ -16,6 +16,8 @@ from cv_premap.training.pictures import Library, Picture
 
 _STEP = 1.1
 _VARIED_STEP = 2 ** (1 / 4)  # neighbouring layers mostly repeat one another; the next visit fills the gaps
+_FIRST_SCALE_SHARE = 0.8  # users ask for smaller objects too, which enlarges the image
+_TURNED_SHARE = 0.2
 _MOST_OVERLAP = 0.3  # IoU of a negative with any object
 _PART_ENLARGEMENT = (1.6, 2.6)
 
@@ -48,7 +50,7 @@ class Scene:
             return None
         if rng is None:
             return Showing(image, layout.scales(size_of(image), layout.first_scale, _STEP), boxes)
-        first, last = layout.first_scale * 0.8, math.inf
+        first, last = layout.first_scale * _FIRST_SCALE_SHARE, math.inf
         if self.object_scale:
             last, first = self.object_scale / np.array(_PART_ENLARGEMENT)
         elif not len(boxes):
@@ -81,8 +83,13 @@ class Scene:
 def _turned(image: Image, rng: np.random.Generator) -> Image:
     """Sometimes on its side or upside down, which makes new negatives of old backgrounds."""
     turn = rng.random()
-    share = 0.2
-    return cv2.flip(image, 0) if turn < share / 2 else cv2.transpose(image) if turn < share else image
+    return (
+        cv2.flip(image, 0)
+        if turn < _TURNED_SHARE / 2
+        else cv2.transpose(image)
+        if turn < _TURNED_SHARE
+        else image
+    )
 
 
 def _mirror_tiled(image: Image, layout: Layout, rng: np.random.Generator) -> Image:

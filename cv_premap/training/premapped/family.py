@@ -13,7 +13,7 @@ from cv_premap import threads
 from cv_premap.arrays import Array, Floats, Image
 from cv_premap.detection.premapped import compile_cascade
 from cv_premap.formats import premapped_cascade
-from cv_premap.model.premapped import NO_WEAKS, TABLE_BINS, WEAK, PremappedCascade, check_weaks
+from cv_premap.model.premapped import DIMENSIONS, NO_WEAKS, TABLE_BINS, WEAK, PremappedCascade, check_weaks
 from cv_premap.training.boosting import Booster
 from cv_premap.training.family import RoundListener
 from cv_premap.training.options import TrainingOptions
@@ -21,6 +21,7 @@ from cv_premap.training.premapped.search import Plane, Search, block_pool
 
 _SHRINKAGE = 0.5
 _CARRY = 0.0  # how much of the earlier stages' score a stage's weights start from
+_LEAST_WEAKS, _GROWTH, _RELAX, _RELAX_FROM, _SLACK = 60, 1.4, 0.0, 0, 0.0
 _TABLE_SPAN = 3  # standard deviations either side of the mean
 _TABLE_BLUR = np.exp(-0.5 * (np.arange(-4, 5) / 1.5) ** 2)
 _TABLE_PRIOR = 0.002  # weight added to both classes in every bin
@@ -33,7 +34,7 @@ class PremappedFamily:
         self._options = options
         self._empty = empty
         self._cascade = compile_cascade(empty)
-        self._pool = block_pool(empty.views[0].cells)
+        self._pool = block_pool(empty.feature_type, empty.views[0].cells)
 
     @property
     def pool_size(self) -> int:
@@ -53,6 +54,13 @@ class PremappedFamily:
         samples = np.empty((len(crops), self.sample_size), np.uint8)
         self._cascade.integrate(crops, samples)
         return samples
+
+    def looks(self, samples: Array) -> Floats:
+        """A vector for each sample, to compare appearances by."""
+        blocks = self._pool[(self._pool[:, 2:] == 1).all(axis=1) & (self._pool[:, :2] % 2 == 0).all(axis=1)]
+        descriptors = np.empty((len(blocks), len(samples), DIMENSIONS), np.int16)
+        self._cascade.describe(samples, np.arange(len(samples), dtype=np.int32), blocks, descriptors)
+        return descriptors.transpose(1, 0, 2).reshape(len(samples), -1).astype(np.float64)
 
     def score(self, stages: Sequence[Array], samples: Array) -> Floats:
         cascade, scores = compile_cascade(self.model(stages)), np.full(len(samples), -np.inf)
@@ -79,7 +87,7 @@ class PremappedFamily:
         )
         search = Search(options, self._cascade, self._pool, positives, negatives)
         weaks, trail = [], []
-        least = min(60, int(1.4 ** len(earlier) + 0.5))
+        least = min(_LEAST_WEAKS, round(_GROWTH ** len(earlier)))
         while len(weaks) < options.max_weak_count:
             weak, values = _tabulate(search.best_plane(booster, rng), booster)
             booster.add(values)
@@ -88,16 +96,20 @@ class PremappedFamily:
             trail.append(scores[:split])
             lost = int((1 - options.min_hit_rate + 1e-7) * split)
             threshold = np.partition(scores[:split], lost)[lost]
-            spread = scores[:split].std()
-            threshold -= np.float32(0.0 * spread)
+            false_alarm_rate = np.mean(scores[split:] >= threshold)
+            if _RELAX and len(earlier) >= _RELAX_FROM:
+                threshold = min(
+                    threshold,
+                    np.quantile(scores[split:], 1 - options.max_false_alarm_rate * _RELAX, method="lower"),
+                )
             passed = scores >= threshold
             on_round(len(weaks), float(passed[:split].mean()), float(passed[split:].mean()))
-            if passed[split:].mean() <= options.max_false_alarm_rate and len(weaks) >= least:
+            if false_alarm_rate <= options.max_false_alarm_rate and len(weaks) >= least:
                 break
         stage = np.array(weaks, WEAK)
-        stage["floor"] = np.array(trail)[:, passed[:split]].min(axis=1) - np.float32(0.0 * spread)
-        if 0.0 > 0:
-            stage["floor"] = np.minimum(stage["floor"], np.quantile(scores[split:], 0.0))
+        lowest = np.array(trail)[:, passed[:split]].min(axis=1)
+        stage["floor"] = lowest - (lowest[-1] - threshold)
+        stage["floor"][:-1] -= np.float32(_SLACK * scores[:split].std())
         return stage
 
     def stage_to_tree(self, stage: Array) -> dict[str, Any]:

@@ -35,11 +35,19 @@ def choose_object_size(instances: Sequence[Instance]) -> Size:
     return _whole(np.maximum(short_side * shape, 3))
 
 
-def empty_model(options: TrainingOptions, instances: Sequence[Instance], channels: str) -> PremappedCascade:
+def usual_shape(object_size: Size, instances: Sequence[Instance]) -> Size:
+    """An object of the same area, in the usual shape of these boxes."""
+    aspect = float(np.median([instance.box[2] / instance.box[3] for instance in instances]))
+    return _whole(np.maximum(np.sqrt(math.prod(object_size) * np.array([aspect, 1 / aspect])), 3))
+
+
+def empty_model(
+    options: TrainingOptions, instances: Sequence[Instance], channels: str, first_scale: float | None = None
+) -> PremappedCascade:
     """A model with no stages, whose window never reads beyond what most of the pictures show."""
     window = (options.width, options.height) if options.width and options.height else None
     nominal = np.array(options.object_size or window or choose_object_size(instances), np.float64)
-    zoom = _zoom(nominal)
+    zoom = 1 / first_scale if first_scale else _zoom(nominal)
     size = nominal * zoom
     wanted = np.array(window) * zoom if window else size + 2 * _CONTEXT
     shown = size + 2 * (_margins(instances, size) - MARGIN - _JITTER)
@@ -47,7 +55,9 @@ def empty_model(options: TrainingOptions, instances: Sequence[Instance], channel
     window = window or _whole(np.maximum(cells * CELL / zoom, nominal))
     padding = _whole(np.maximum((cells * CELL - size) / 2 + MARGIN + _OVERHANG * size, 0))
     view = View(window, _whole(cells), (float(size[0]), float(size[1])), NO_WEAKS, np.empty(0), NO_WEAKS)
-    return PremappedCascade(options.feature_type, channels, options.pre_map, (view,), 1 / zoom, padding)
+    return PremappedCascade(
+        options.feature_type, channels, options.pre_map, (view,), first_scale or 1 / zoom, padding
+    )
 
 
 def _zoom(size: Floats) -> float:

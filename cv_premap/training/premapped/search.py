@@ -21,12 +21,15 @@ _RIDGE = 0.3  # of the diagonal
 _PLAIN_DRAWS = 2000
 # Samples drawn to try every block, and to try the finalists.
 _SCREEN_DRAWS, _FINAL_DRAWS = 800, 3000
+_SCREEN_REFS = 4
+_COORD = True
 _FINALIST_SHARE = 0.08
 
 
-def block_pool(cells: Size) -> Ints:
-    """Every block of 2x2 sub-blocks in the usual shapes: x, y and a sub-block's width and height."""
-    sizes = {(k * w, k * h) for w, h in _SHAPES for k in range(1, 9) if k * k * w * h <= MAX_SUB_BLOCK_CELLS}
+def block_pool(feature_type: str, cells: Size) -> Ints:
+    """Every block as x, y and a sub-block's width and height. HOG has a few shapes, and COV has all."""
+    shapes = _SHAPES if feature_type == "HOG" else [(w, h) for w in range(1, 33) for h in range(1, 33)]
+    sizes = {(k * w, k * h) for w, h in shapes for k in range(1, 9) if k * k * w * h <= MAX_SUB_BLOCK_CELLS}
     blocks = [
         (x, y, w, h)
         for w, h in sorted(sizes)
@@ -61,7 +64,7 @@ class Search:
         ]
         refs = 1 if options.pre_map == "NONE" else options.num_refs
         if options.refine_refs:
-            screened = self._fit_blocks(blocks, booster, _SCREEN_DRAWS, min(refs, 4), rng)
+            screened = self._fit_blocks(blocks, booster, _SCREEN_DRAWS, min(refs, _SCREEN_REFS), rng)
             blocks = np.array(
                 [plane.block for plane in screened[: max(2, round(_FINALIST_SHARE * len(blocks)))]]
             )
@@ -111,7 +114,7 @@ class Search:
     ) -> Plane:
         found, dots = np.empty((2, DIMENSIONS), np.int16), np.empty(len(weights) + 15, np.int32)
         mapping = MAPPINGS.index(self.options.pre_map)
-        by_coordinate = self.options.refine_refs and len(candidates) > 1 and 1
+        by_coordinate = self.options.refine_refs and len(candidates) > 1 and _COORD
         loss = kernels.plane_fit.fit(
             descriptors, weights, targets, candidates, mapping, _RIDGE, by_coordinate, found, dots
         )

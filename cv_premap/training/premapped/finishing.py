@@ -1,0 +1,64 @@
+"""What a trained cascade needs to be a detector: box regression, and scores on a common scale."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from cv_premap.arrays import Array
+from cv_premap.detection.detector import detector_for
+from cv_premap.detection.premapped import compile_cascade
+from cv_premap.model.premapped import NO_WEAKS, PremappedCascade
+from cv_premap.training.loop import CascadeTrainer
+from cv_premap.training.premapped.regression import fit_regressors
+from cv_premap.training.premapped.search import block_pool
+
+TYPICAL_SCORE = 10.0  # of a positive; the default threshold is 0
+_NEIGHBOUR_SCORE = 0.3
+_FALSE_ALARM_RATE = 3e-6  # of background windows, at the default threshold
+_REGRESSION_SPREAD = 2.5  # times the jitter that the stages were trained on
+_LEAST_REGRESSION_SAMPLES = 500
+
+
+def finish(trainer: CascadeTrainer[Array], model: PremappedCascade) -> PremappedCascade:
+    """`model` is that of the trainer's stages."""
+    rng = np.random.default_rng([trainer.options.seed, len(trainer.stages), 1])
+    view = model.views[0]
+    if trainer.options.augment:
+        view = replace(view, regressors=_regressors(trainer, model, rng))
+    zero, typical = _landmarks(trainer, model, rng)
+    gain = np.float32(TYPICAL_SCORE / (typical - zero))
+    weaks = view.weaks.copy()
+    weaks["table"][0] -= np.float32(zero)
+    weaks["table"] *= gain
+    weaks["floor"] = (weaks["floor"] - np.float32(zero)) * gain
+    return replace(model, views=(replace(view, weaks=weaks),), neighbour_score=_NEIGHBOUR_SCORE)
+
+
+def _regressors(trainer: CascadeTrainer[Array], model: PremappedCascade, rng: np.random.Generator) -> Array:
+    drawn = trainer.positives.jittered(trainer.positive_count, rng, _REGRESSION_SPREAD)
+    passing = np.flatnonzero(trainer.family.score(trainer.stages, drawn.samples) > -np.inf).astype(np.int32)
+    if len(passing) < _LEAST_REGRESSION_SAMPLES:
+        return NO_WEAKS
+    pool = block_pool(model.feature_type, model.views[0].cells)
+    return fit_regressors(
+        compile_cascade(model), pool, drawn.samples, passing, drawn.adjustments[passing], rng
+    )
+
+
+def _landmarks(
+    trainer: CascadeTrainer[Array], model: PremappedCascade, rng: np.random.Generator
+) -> tuple[float, float]:
+    """The score that few background windows reach, and a typical positive's, which is higher."""
+    scores = trainer.family.score(trainer.stages, trainer.collect_positives(rng)[0])
+    low, typical = np.quantile(scores, [0.25, 0.5]) if len(scores) else (0.0, 1.0)
+    haul = trainer.backgrounds.mine(detector_for(model), trainer.options.num_neg, rng)
+    # The haul is a sample of the windows that pass.
+    allowed = _FALSE_ALARM_RATE / max(haul.acceptance_ratio, 1e-30)
+    zero = float(model.views[0].weaks["floor"][-1])
+    if allowed < 1 and haul.scores:
+        zero = float(np.quantile(np.concatenate(haul.scores), 1 - allowed))
+    # A short cascade cannot reach that rate, and should still find things.
+    zero = min(zero, float(low))
+    return zero, max(float(typical), zero + 1e-3)
