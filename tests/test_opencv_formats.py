@@ -7,7 +7,16 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from stock_samples import STOCK_FILES, cut_down, model_arrays, needs_stock, portrait, random_cascade, stock
+from stock_samples import (
+    STOCK_FILES,
+    cut_down,
+    model_arrays,
+    needs_cv2_detector,
+    needs_stock,
+    portrait,
+    random_cascade,
+    stock,
+)
 
 from cv_premap import CascadeClassifier
 from cv_premap.errors import InputError
@@ -176,6 +185,27 @@ def test_stock_files_load_by_name_and_from_nodes():
     for name in ("smile", "license_plate_rus_16stages"):
         storage = cv2.FileStorage(model_path(name), cv2.FILE_STORAGE_READ)
         assert model_arrays(load_cascade(storage.getFirstTopLevelNode())) == model_arrays(stock(name))
+
+
+@needs_stock
+@needs_cv2_detector
+@pytest.mark.parametrize("name", ["a.xml", "a.yml", "a.json", "a.yaml.gz"])
+def test_files_that_cv2_writes(tmp_path, name):
+    old = "license_plate_rus_16stages"
+    assert cv2.CascadeClassifier.convert(model_path(old), str(tmp_path / name))
+    assert model_arrays(load_cascade(tmp_path / name)) == model_arrays(stock(old))
+
+
+@needs_stock
+@needs_cv2_detector
+@pytest.mark.parametrize("old_format", [False, True])
+@pytest.mark.parametrize("name", ["a.xml", "a.yml", "a.json", "a.xml.gz"])
+def test_cv2_reads_our_files(tmp_path, name, old_format):
+    model = cut_down(stock("lefteye_2splits"), 4)
+    save_cascade(model, tmp_path / name, old_format=old_format)
+    classifiers = cv2.CascadeClassifier(str(tmp_path / name)), CascadeClassifier(model)
+    theirs, ours = (sorted(c.detectMultiScale(portrait()[::6, ::6], 1.3, 0).tolist()) for c in classifiers)
+    assert theirs == ours
 
 
 def test_an_absent_stock_file_names_its_package(monkeypatch, tmp_path):

@@ -9,7 +9,6 @@ import os
 import re
 import zlib
 from collections.abc import Iterator
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -27,7 +26,6 @@ Source = FilePath | bytes | cv2.FileNode  # bytes are a file's content
 
 MAX_BYTES = 64 << 20  # after gunzip; the largest stock cascade has 2.7 MB
 MAX_ENTRIES = 2_000_000  # that one has 75,000
-MAX_YAML_DEPTH = 200  # OpenCV's YAML parser recurses with no limit of its own
 
 _ROOT = "opencv_storage"
 # An unclosed comment runs to the end, so that a file of them takes linear time.
@@ -124,7 +122,9 @@ def _parse(text: str, path: FilePath | None) -> Element:
     elif start.startswith("{"):
         root = _parse_json(text, path)
     elif start.startswith("%YAML"):
-        root = _parse_yaml(text, path)
+        from cv_premap.formats.yaml_elements import parse_yaml
+
+        root = parse_yaml(text, path, MAX_ENTRIES)
     elif start.startswith("version https://git-lfs"):
         raise InputError("this is a Git LFS pointer, not the file itself; run `git lfs pull`", path)
     else:
@@ -172,25 +172,6 @@ def _parse_json(text: str, path: FilePath | None) -> Element:
     except ValueError as error:
         cause = getattr(error, "msg", error)
         raise InputError(f"the JSON is damaged: {cause}", path, getattr(error, "lineno", None)) from None
-
-
-def _parse_yaml(text: str, path: FilePath | None) -> Element:
-    """OpenCV's YAML is a dialect that only its own parser reads."""
-    depths = accumulate(1 if bracket in "[{" else -1 for bracket in re.findall(r"[][{}]", text))
-    openers = (len(line) - len(line.lstrip()) + line.count("-") + line.count(":") for line in _bare(text))
-    if max(depths, default=0) > MAX_YAML_DEPTH or max(openers) > MAX_YAML_DEPTH:
-        raise RecursionError
-    storage = cv2.FileStorage()
-    try:
-        storage.open(text.lstrip(), cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
-        return to_element(_ROOT, _node_tree(storage.root()))
-    except cv2.error:
-        raise InputError("the YAML is damaged", path) from None
-
-
-def _bare(text: str) -> Iterator[str]:
-    """The lines without their numbers, whose minus signs open no sequence."""
-    return (re.sub(r"-[\d.]", "", line) for line in text.splitlines())
 
 
 def _node_tree(node: cv2.FileNode) -> Any:
