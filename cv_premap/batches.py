@@ -20,7 +20,8 @@ from cv_premap.errors import InputError
 from cv_premap.formats.cascades import load_cascade
 from cv_premap.formats.images import read_image
 from cv_premap.model.cascade import Cascade
-from cv_premap.pipeline import one_thread, ordered_map
+from cv_premap.pipeline import ordered_map
+from cv_premap.threads import one_thread
 
 ModelSource = str | os.PathLike[str] | CascadeClassifier | Cascade
 Frame = Image | str | os.PathLike[str]

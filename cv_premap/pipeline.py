@@ -3,25 +3,14 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from typing import TypeVar
 
 from cv_premap import threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Keep the kernels on the calling thread, because it is one of several that already fill the cores."""
-    before, threads._state.busy = threads._state.busy, True
-    try:
-        yield
-    finally:
-        threads._state.busy = before
 
 
 def ordered_map(
@@ -64,4 +53,4 @@ def threaded_map(
         return
 
     with ThreadPoolExecutor(workers) as executor:
-        yield from ordered_map(one_thread()(function), items, executor, 2 * workers + 1)
+        yield from ordered_map(threads.one_thread()(function), items, executor, 2 * workers + 1)

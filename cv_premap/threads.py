@@ -82,6 +82,16 @@ def limited_to(count: int | None) -> Iterator[None]:
             cv2.setNumThreads(theirs)
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep the kernels on the calling thread, because it is one of several that already fill the cores."""
+    before, _state.busy = _state.busy, True
+    try:
+        yield
+    finally:
+        _state.busy = before
+
+
 def free_threads() -> int:
     """How many threads the caller may use: one, when it is itself a share of parallel work."""
     return 1 if _state.busy else getNumThreads()
@@ -126,11 +136,8 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
                     running -= 1
                     changed.notify()
 
-    _state.busy = True
-    try:
+    with one_thread():
         share(work, threads)
-    finally:
-        _state.busy = False
     with changed:
         changed.wait_for(lambda: running == 0)
     if errors:

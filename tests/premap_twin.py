@@ -112,4 +112,31 @@ def random_model(seed, pre_map="MIM", channels="COLOUR", grids=((6, 9),), count=
         views.append(
             View(window, cells, size, random_weaks(rng, count, cells), np.array([3, count - 3]), regressors)
         )
+    channels = channels if feature_type == "HOG" else "GREY"
     return PremappedCascade(feature_type, channels, pre_map, tuple(views), 1.0, (6, 8))
+
+
+def pixel_features(plane):
+    """Tuzel's eight for each pixel inside the margin: (height, width, 8), with x and y last."""
+    plane = plane.astype(float)
+    across = plane[:, :-2] + 2 * plane[:, 1:-1] + plane[:, 2:]
+    smooth = (across[:-2] + 2 * across[1:-1] + across[2:]) / 16
+    centre = smooth[1:-1, 1:-1]
+    left, right, above, below = smooth[1:-1, :-2], smooth[1:-1, 2:], smooth[:-2, 1:-1], smooth[2:, 1:-1]
+    dx, dy = np.abs(right - left), np.abs(below - above)
+    angle = np.where(dx + dy > 0, np.arctan2(dx, dy), np.pi / 4)
+    second = [4 * np.abs(left + right - 2 * centre), 4 * np.abs(above + below - 2 * centre)]
+    values = np.minimum(np.floor([2 * dx, 2 * dy, 2 * np.hypot(dx, dy), *second, 160 * angle + 0.5]), 255)
+    return np.dstack([*values, *np.indices(dx.shape)[::-1]])
+
+
+def covariance_descriptor(features, block, shift):
+    """Through the exact matrix logarithm."""
+    x, y, w, h = 4 * np.asarray(block)
+    region = features[y : y + 2 * h, x : x + 2 * w].reshape(-1, 8)
+    spreads = np.r_[np.sqrt(features[..., :6].var(axis=(0, 1)) + 4), region[:, 6:].std(axis=0)]
+    values, vectors = np.linalg.eigh(np.cov(region.T, bias=True) / np.outer(spreads, spreads))
+    logarithm = vectors * np.log1p(values / 0.02) @ vectors.T
+    below = logarithm[np.tril_indices(8, -1)]
+    parts = np.column_stack([shift + below, shift - below]).ravel()
+    return np.clip(np.r_[384 * np.diag(logarithm), 768 * parts], 0, 4095)

@@ -8,6 +8,7 @@ from cv_premap.detection.premapped import compile_cascade
 from cv_premap.detection.pyramid import cut_layers
 from cv_premap.detection.scan import scan
 from cv_premap.model.premapped import MAPPINGS
+from cv_premap.training.premapped.views import mirror_view
 
 
 def all_windows(model, image, scale):
@@ -59,10 +60,41 @@ def test_blocks_are_l2_normalised(isa):
     np.testing.assert_allclose(describe(model, samples, blocks), expected, rtol=0.002, atol=1.5)
 
 
+@pytest.mark.parametrize(("pre_map", "shift"), [("MIM", 0), ("NONE", 2.66)])
+def test_covariance_descriptors_match_the_exact_logarithm(isa, pre_map, shift):
+    model, image = twin.random_model(2, pre_map, grids=[(11, 9)], feature_type="COV"), twin.texture(2, 48, 90)
+    image[:, :44] = 77
+    image[30:, 70:] = 255
+    _, _, crops, samples, _ = all_windows(model, image, 1.0)
+    blocks = model.views[0].weaks["block"][:12]
+    features = [twin.pixel_features(crop[0]) for crop in crops]
+    expected = [[twin.covariance_descriptor(pixels, block, shift) for pixels in features] for block in blocks]
+    errors = np.abs(describe(model, samples, blocks) - np.array(expected))
+    # A unit of the logarithm is 384 on the diagonal and 768 off it.
+    assert errors.max() < 0.08 * 768
+    assert errors.mean() < 0.01 * 768
+
+
+@pytest.mark.parametrize("feature_type", ["HOG", "COV"])
+def test_a_mirrored_view_sees_the_mirror_image(feature_type):
+    model = twin.random_model(5, feature_type=feature_type)
+    mirrored = mirror_view(model.views[0], feature_type)
+    _, _, crops, samples, _ = all_windows(model, twin.texture(5, 60, 60), 1.0)
+    flipped = np.empty_like(samples)
+    compile_cascade(model).integrate(np.ascontiguousarray(crops[..., ::-1]), flipped)
+
+    def places(weaks, windows):
+        described = describe(model, windows, weaks["block"])
+        return np.array([twin.place("MIM", *pair) for pair in zip(weaks, described, strict=True)])
+
+    expected = places(model.views[0].weaks, samples)
+    assert np.abs(places(mirrored.weaks, flipped) - expected).mean() < 0.05 * expected.std(axis=1).mean()
+
+
 @pytest.mark.parametrize("pre_map", MAPPINGS)
-@pytest.mark.parametrize("scale", [0.7, 2.3])
-def test_scan_and_samples_score_as_the_equations_do(isa, pre_map, scale):
-    model = twin.random_model(3, pre_map)
+@pytest.mark.parametrize(("feature_type", "scale"), [("HOG", 0.7), ("HOG", 2.3), ("COV", 1.1)])
+def test_scan_and_samples_score_as_the_equations_do(isa, pre_map, feature_type, scale):
+    model = twin.random_model(3, pre_map, feature_type=feature_type)
     view = model.views[0]
     pyramid, layers, _, samples, across = all_windows(model, twin.texture(3, 211, 263), scale)
     expected = twin.score(pre_map, view.weaks, describe(model, samples, view.weaks["block"]))

@@ -1,1 +1,1 @@
-"""Making training samples, as opencv_createsamples does."""
+"""Making training samples: as opencv_createsamples does, and made-up scenes for the demo."""
