@@ -18,6 +18,9 @@ NULL_POINTER = -27
 OUT_OF_RANGE = -211
 ASSERTION = -215
 
+MAX_IMAGE_PIXELS = 1_000_000_000
+MAX_IMAGE_SIDE = 1_000_000
+
 _INT_LIMIT = 1 << 31
 _NO_PIXELS = np.empty((0, 0), np.uint8)
 
@@ -108,6 +111,10 @@ def as_image(array: np.ndarray[Any, Any]) -> Image:
         return _NO_PIXELS
     if array.ndim > 3:
         raise CascadeError(f"image has shape {array.shape}; pass one image at a time", ASSERTION)
+    height, width = array.shape[:2]
+    if height * width > MAX_IMAGE_PIXELS or height > MAX_IMAGE_SIDE or width > MAX_IMAGE_SIDE:
+        limits = f"{MAX_IMAGE_PIXELS:,} pixels and {MAX_IMAGE_SIDE:,} a side"
+        raise CascadeError(f"image is {width}x{height}; the limits are {limits}", OUT_OF_RANGE)
     if array.ndim == 2 or array.shape[2] in (3, 4):
         return array
     if array.shape[2] == 1:

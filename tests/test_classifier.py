@@ -83,6 +83,7 @@ def test_every_spelling_of_a_call(faces, photo):
         ({"image": np.zeros((50, 50), bool)}, -215),
         ({"image": np.zeros((1, 50, 50, 3), np.uint8)}, -215),
         ({"image": np.zeros((50, 50, 2), np.uint8)}, -15),
+        ({"image": np.broadcast_to(np.uint8(0), (40_000, 40_000))}, -211),
         ({"image": "photo.jpg"}, -5),
         ({"image": [[0]]}, -5),
         ({"scale": 1.2}, -5),

@@ -86,6 +86,14 @@ def test_inspect_a_stock_cascade(tmp_path, capsys):
     assert cv2.imread(str(tmp_path / "features.png")).std() > 20
 
 
+def test_inspect_the_bundled_model(tmp_path, capsys):
+    assert main(["inspect", "person", "--draw", str(tmp_path / "features.png")]) == 0
+    text = " ".join(capsys.readouterr().out.split())
+    assert f"Path: {cv_premap.model_path('person')} Kind: pre-mapped" in text
+    assert f"Stages: {cv_premap.CascadeClassifier('person').model.stage_count}, with" in text
+    assert cv2.imread(str(tmp_path / "features.png")).std() > 20
+
+
 @pytest.mark.parametrize("kind", ["HAAR", "LBP", "HOG"])
 @pytest.mark.parametrize("window", [(24, 24), (4, 900)])
 def test_a_picture_has_a_tile_for_each_feature(kind, window):

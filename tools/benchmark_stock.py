@@ -77,18 +77,30 @@ def time_detection(
     return [1000 * part / len(images) for part in seconds]
 
 
+def frames_of(photo: np.ndarray) -> dict[str, np.ndarray]:
+    """Enlarging a small photo smooths it, so the large frame is also made of mirrored copies."""
+    (width, height), (large_width, large_height) = FRAME_SIZES
+    small = frame_of(photo, (width, height))
+    return {
+        f"{width}x{height}": small,
+        f"{large_height}p scaled": frame_of(photo, (large_width, large_height)),
+        f"{large_height}p tiled": np.pad(
+            small, ((0, large_height - height), (0, large_width - width), (0, 0)), "symmetric"
+        ),
+    }
+
+
 def time_frames(paths: Sequence[str], photos: Sequence[np.ndarray], threads: int, rounds: int) -> None:
     set_threads(threads)
     clock = time.process_time if threads == 1 else time.perf_counter
-    titles = [f"{w}x{h} {column}" for w, h in FRAME_SIZES for column in ("cv2 ms", "ours ms", "speed-up")]
+    frames = [frames_of(photo) for photo in photos]
+    titles = [title for kind in frames[0] for title in (f"{kind}: cv2 ms", "Ours ms", "Speed-up")]
     print_row([f"Defaults, {threads} thread{'s' * (threads > 1)}", *titles, "Least speed-up"], header=True)
     every = []
     for path in paths:
         cells, ratios = [], []
-        for size in FRAME_SIZES:
-            times = np.array(
-                [time_detection(path, [frame_of(photo, size)], rounds, clock) for photo in photos]
-            )
+        for kind in frames[0]:
+            times = np.array([time_detection(path, [frame[kind]], rounds, clock) for frame in frames])
             theirs, ours = map(geometric_mean, times.T)
             cells += [theirs, ours, theirs / ours]
             ratios += list(times[:, 0] / times[:, 1])
