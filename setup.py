@@ -1,18 +1,23 @@
-"""Builds each kernel in cython_ext/ once per instruction set, as cv_premap.kernels.<set>.<kernel>.
+"""Builds the kernels in cython_ext/. Lane code is built once per instruction set, as kernels.<set>.<name>.
 
-CV_PREMAP_BUILD_ISAS limits the sets (comma-separated). CFLAGS/CXXFLAGS add compiler flags.
+CV_PREMAP_BUILD_ISAS limits the sets (comma-separated). CXXFLAGS adds compiler flags, which override ours.
 """
 
 import os
+import shlex
+import shutil
+import sys
 import sysconfig
 from pathlib import Path
 
-from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_ext import build_ext
 
+PACKAGE = "cv_premap.kernels"
 SOURCES = Path("cython_ext")
-GENERATED = Path("build", "cython")
+WITHOUT_LANES = ("cpu", "grouping", "suppression")
+RUNTIME = f"{PACKAGE}._runtime"  # Cython's support code, which is otherwise most of every kernel
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": False,
@@ -24,58 +29,99 @@ DIRECTIVES = {
 AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mpopcnt"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
 # Fused arithmetic would change results between CPUs, and lanes are read through several types.
+# Hidden symbols keep the loader from giving one instruction set's functions to another.
 GCC_FLAGS = [
-    *("-std=c++17", "-O3", "-g0", "-ffp-contract=off", "-fno-strict-aliasing", "-fno-math-errno", "-fwrapv"),
-    *("-Wno-psabi", "-Wno-ignored-attributes", "-Wno-maybe-uninitialized", "-Wno-uninitialized"),
-    "-DCYTHON_INLINE=inline __attribute__((always_inline))",
+    *("-std=c++17", "-g0", "-ffp-contract=off", "-fno-strict-aliasing", "-fno-math-errno", "-fwrapv"),
+    *("-fvisibility=hidden", "-Wno-psabi", "-Wno-ignored-attributes", "-Wno-uninitialized"),
+    *("-Wno-unknown-warning-option", "-Wno-maybe-uninitialized"),
 ]
+GCC_KERNEL_FLAGS = ["-O3", "-DCYTHON_INLINE=inline __attribute__((always_inline))"]
 MSVC_FLAGS = ["/std:c++17", "/O2", "/fp:precise"]
+# A compiler takes up to half a gigabyte, and small boards have little to spare.
+JOBS = min(os.cpu_count() or 1, 8)
 
 
 def instruction_sets() -> dict[str, list[str]]:
-    platform = sysconfig.get_platform()
+    """A universal macOS build has the baseline alone, as one set of flags has to suit both CPUs."""
+    targets = os.environ.get("ARCHFLAGS", "").replace("-arch", "").split() or [sysconfig.get_platform()]
     sets = {"baseline": []}
-    if platform.endswith("x86_64") and "arm64" not in os.environ.get("ARCHFLAGS", ""):
+    if all(target.endswith("x86_64") for target in targets) and sys.maxsize > 2**32:
         sets |= {"avx2": AVX2, "avx512": AVX512}
     wanted = os.environ.get("CV_PREMAP_BUILD_ISAS")
-    return {name: sets[name] for name in wanted.split(",")} if wanted else sets
+    names = wanted.split(",") if wanted else list(sets)
+    if not set(names) <= set(sets):
+        raise SystemExit(f"CV_PREMAP_BUILD_ISAS is {wanted}, but this platform has {', '.join(sets)}")
+    return {name: sets[name] for name in names}
 
 
 def extensions() -> list[Extension]:
-    kernels = [Extension(path.stem, [str(path)], language="c++") for path in sorted(SOURCES.glob("*.pyx"))]
+    """The slowest to compile come first, so that parallel jobs end together."""
+    paths = sorted(SOURCES.glob("*.pyx"), key=lambda path: -path.stat().st_size)
+    listed = [Extension(RUNTIME, [], language="c++")]
+    for path in paths:
+        sets = {"": []} if path.stem in WITHOUT_LANES else instruction_sets()
+        for isa, flags in sets.items():
+            name = ".".join(filter(None, (PACKAGE, isa, path.stem)))
+            listed.append(Extension(name, [path.as_posix()], language="c++", extra_compile_args=flags))
+    return listed
+
+
+def translate(folder: Path) -> dict[str, str]:
+    """Each module's C++ file, by the last part of its name."""
+    from Cython.Build import cythonize
+
+    folder.mkdir(parents=True, exist_ok=True)
+    # A module enters sys.modules under the name given here too, so that must be one that nobody imports.
+    kernels = [
+        Extension(f"{PACKAGE}.compiled.{path.stem}", [str(path)], language="c++")
+        for path in sorted(SOURCES.glob("*.pyx"))
+    ]
+    runtime = Extension(RUNTIME, [str(folder / "_runtime.cpp")])
     translated = cythonize(
-        kernels, build_dir=str(GENERATED), include_path=[str(SOURCES)], compiler_directives=DIRECTIVES
+        [*kernels, runtime],
+        build_dir=str(folder),
+        include_path=[str(SOURCES)],
+        compiler_directives=DIRECTIVES,
+        shared_utility_qualified_name=RUNTIME,
+        nthreads=JOBS if sys.platform == "linux" else 0,  # elsewhere, workers would run this script again
     )
-    built = []
-    for kernel in translated:
-        # The CPU probe has to run anywhere.
-        probe = kernel.name == "cpu"
-        for isa, flags in ({"baseline": []} if probe else instruction_sets()).items():
-            # A source file of its own keeps each set's object file apart.
-            source = GENERATED / isa / f"{kernel.name}.cpp"
-            if not source.exists():
-                source.parent.mkdir(parents=True, exist_ok=True)
-                source.write_text(f'#include "{Path(kernel.sources[0]).as_posix()}"\n')
-            built.append(
-                Extension(
-                    f"cv_premap.kernels.{isa}.{kernel.name}",
-                    [source.as_posix()],
-                    include_dirs=[".", str(SOURCES)],
-                    depends=[kernel.sources[0], str(SOURCES / "lanes.h")],
-                    extra_compile_args=flags,
-                    language="c++",
-                )
-            )
-    return built
+    return {module.name.rpartition(".")[2]: module.sources[0] for module in translated}
 
 
 class BuildKernels(build_ext):
     def build_extensions(self) -> None:
-        self.parallel = self.parallel or os.cpu_count()
-        common = MSVC_FLAGS if self.compiler.compiler_type == "msvc" else GCC_FLAGS
+        folder = Path(self.get_finalized_command("build").build_base, "translated")
+        translated = translate(folder)
         for extension in self.extensions:
-            extension.extra_compile_args = common + extension.extra_compile_args
+            code = Path(translated[extension.name.rpartition(".")[2]])
+            # A source file of its own keeps each set's object file apart.
+            source = folder / f"{extension.name.removeprefix(f'{PACKAGE}.')}.unit.cpp"
+            if not source.exists():
+                source.write_text(f'#include "{code.relative_to(folder).as_posix()}"\n')
+            extension.sources = [str(source)]
+            extension.include_dirs = [str(SOURCES)]
+            extension.depends = [str(code), str(SOURCES / "lanes.h")]
+            extension.extra_compile_args = self.flags_for(extension)
+        self.parallel = self.parallel or JOBS
         super().build_extensions()
 
+    def flags_for(self, extension: Extension) -> list[str]:
+        if self.compiler.compiler_type == "msvc":
+            return MSVC_FLAGS
+        tuning = ["-O2"] if extension.name == RUNTIME else GCC_KERNEL_FLAGS
+        return GCC_FLAGS + tuning + extension.extra_compile_args + shlex.split(os.environ.get("CXXFLAGS", ""))
 
-setup(ext_modules=extensions(), cmdclass={"build_ext": BuildKernels})
+
+class FreshWheel(bdist_wheel):
+    def run(self) -> None:
+        # setuptools would pack whatever an earlier build left, removed modules included.
+        shutil.rmtree(self.get_finalized_command("build").build_base, ignore_errors=True)
+        super().run()
+        # Python started in the checkout imports this folder, not the installed copy, so it needs kernels too.
+        self.get_finalized_command("build_ext").copy_extensions_to_source()
+
+
+if sys.platform == "darwin" and sysconfig.get_platform().split("-")[1] in ("10.9", "10.13"):
+    os.environ.setdefault("MACOSX_DEPLOYMENT_TARGET", "10.15")  # some Pythons aim lower than C++17 allows
+
+setup(ext_modules=extensions(), cmdclass={"build_ext": BuildKernels, "bdist_wheel": FreshWheel})

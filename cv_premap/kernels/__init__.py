@@ -26,10 +26,15 @@ _INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
 
 def available() -> list[str]:
     """The instruction sets that were built and that this machine runs, slowest first."""
-    level = importlib.import_module(f"{__name__}.baseline.cpu").level()
-    return [
-        isa for isa in _INSTRUCTION_SETS[: level + 1] if importlib.util.find_spec(f"{__name__}.{isa}.scan")
-    ]
+    built = [isa for isa in _INSTRUCTION_SETS if importlib.util.find_spec(f"{__name__}.{isa}.scan")]
+    if not built or importlib.util.find_spec(f"{__name__}.cpu") is None:
+        checkout = os.path.dirname(os.path.dirname(__path__[0]))
+        raise ImportError(
+            f"the copy of cv_premap in {checkout} has no kernels built for this Python. Run "
+            "`pip install -e .` in that folder, or start Python elsewhere to use an installed copy."
+        )
+    level = importlib.import_module(f"{__name__}.cpu").level()
+    return [isa for isa in built if _INSTRUCTION_SETS.index(isa) <= level]
 
 
 def active() -> str:
@@ -47,11 +52,13 @@ def use(isa: str) -> None:
 
 
 def _load(name: str) -> ModuleType:
-    if importlib.util.find_spec(f"{__name__}.{_active}.{name}") is None:
-        raise AttributeError(name)
-    module = globals()[name] = importlib.import_module(f"{__name__}.{_active}.{name}")
-    _loaded.add(name)
-    return module
+    # Kernels with no lane code have one build, in this folder.
+    for full_name in (f"{__name__}.{name}", f"{__name__}.{_active}.{name}"):
+        if importlib.util.find_spec(full_name):
+            module = globals()[name] = importlib.import_module(full_name)
+            _loaded.add(name)
+            return module
+    raise AttributeError(name)
 
 
 if not TYPE_CHECKING:
