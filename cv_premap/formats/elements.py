@@ -15,6 +15,7 @@ import numpy as np
 ITEM = "_"  # the tag of a sequence's members
 TYPE_KEY = "type_id"
 
+_decode_json = json.JSONDecoder().raw_decode
 _SPECIAL_REALS = {".inf": math.inf, "+.inf": math.inf, "-.inf": -math.inf, ".nan": math.nan}
 
 
@@ -81,15 +82,18 @@ def _parse_text(text: str) -> Any:
             return json.loads(text)
         except ValueError:
             return text.strip('"')
-    tokens = text.split()
-    try:
-        # A run of the numbers that we write is a JSON list but for its commas, and parses at that speed.
-        values = json.loads(f"[{','.join(tokens)}]") if text[:1] in "-0123456789" else None
-    except ValueError:
-        values = None
-    if values is None:
-        values = [_parse_token(token) for token in tokens]
+    values = _plain_numbers(text) or [_parse_token(token) for token in text.split()]
     return values[0] if len(values) == 1 else values
+
+
+def _plain_numbers(text: str) -> list[Any] | None:
+    """A run as we write it is a JSON list but for its commas, and parses at that speed."""
+    if text[:1] not in "-0123456789" or "," in text or "]" in text:
+        return None
+    try:
+        return _decode_json(f"[{text.replace(' ', ',')}]")[0]  # type: ignore[no-any-return]
+    except ValueError:
+        return None
 
 
 def _parse_token(token: str) -> int | float | str:
