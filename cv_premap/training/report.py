@@ -17,7 +17,7 @@ from cv_premap.model.picture import feature_picture
 from cv_premap.training.charts import line_chart
 from cv_premap.training.log import TrainingLog
 from cv_premap.training.options import SETTINGS, show
-from cv_premap.training.record import Example, HeldBack, StageRecord, TrainingRecord
+from cv_premap.training.record import Example, StageRecord, TrainingRecord
 
 MOST_EXAMPLES = 48
 _MOST_NOTES = 200
@@ -28,15 +28,16 @@ _MANY_FALSE_ALARMS = 1.0  # a background
 
 def conclude(record: TrainingRecord, log: TrainingLog, folder: Path | None) -> None:
     """Say how the model did and, if there is a -data folder, write the report into it."""
-    log.say("", "Check on held-back samples:", *(f"  {line}" for line in plain_words(record.held_back)))
+    log.say("", "Check on held-back samples:", *(f"  {line}" for line in plain_words(record)))
     if folder is not None:
         path = folder / "report.html"
         write_atomically(path, report_page(record, log.notes).encode(errors="replace"))
         log.say("", f"Cascade: {folder / 'cascade.xml'}", f"Report:  {path}")
 
 
-def plain_words(check: HeldBack) -> list[str]:
+def plain_words(record: TrainingRecord) -> list[str]:
     """What the check found, then what to do about it."""
+    check = record.held_back
     findings, advice = [], []
     if check.positives:
         recall = check.found / check.positives
@@ -59,6 +60,8 @@ def plain_words(check: HeldBack) -> list[str]:
             advice.append("That is many. More stages, a higher -numNeg or more backgrounds would help.")
     else:
         findings.append("No backgrounds could be held back, so its rate of false alarms is not known.")
+    if len(record.stages) < record.model.stage_count:
+        findings.append("The resumed stages held nothing back, so they may have seen these samples.")
     return findings + advice
 
 
@@ -76,7 +79,7 @@ def report_page(record: TrainingRecord, notes: Sequence[str]) -> str:
     return Template(template).substitute(
         title=html.escape(f"{options.feature_type} cascade, {show(options.window)} window"),
         stop_reason=html.escape(record.stop_reason),
-        check=_tags("li", plain_words(record.held_back)),
+        check=_tags("li", plain_words(record)),
         notes=f"<h2>Notes</h2><ul>{_tags('li', shown_notes)}</ul>" if notes else "",
         charts=_charts(record.stages),
         stages=_stage_rows(record.stages),

@@ -13,7 +13,7 @@ from cv_premap.training.classic.pool import Pool
 _LARGEST_SHARE = 1024  # features whose histograms fit in the cache together
 _SMALLEST_SHARE = 128  # fewer do not repay the integral images that each share builds
 _MASS_SCALE = 2.0**30
-_SHARPENING = 1.0
+_SHARPENING = 1.8
 
 
 def haar_norms(windows: Image) -> Array:
@@ -30,7 +30,7 @@ def haar_norms(windows: Image) -> Array:
 
 
 def sharpen(windows: Image) -> None:
-    """About doubles the finest detail of the windows, in place."""
+    """An unsharp mask, in place."""
     blur = np.outer([1, 2, 1], [1, 2, 1]) / 16
     kernel = np.pad([[1 + _SHARPENING]], 1) - _SHARPENING * blur
     for part in np.array_split(windows, len(windows) // 128 + 1):
