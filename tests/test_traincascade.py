@@ -12,6 +12,8 @@ import numpy as np
 import pytest
 
 import cv_premap
+from cv_premap.cli import traincascade
+from cv_premap.cli.opencv_flags import parse_flags
 from cv_premap.cli.traincascade import main
 from cv_premap.formats.cascades import load_cascade
 from cv_premap.formats.images import write_image
@@ -86,7 +88,7 @@ def cascade_bytes(folder):
     "flags", ["", "-featureType LBP", "-mode ALL -bt RAB -maxDepth 2", "-mode CORE -bt DAB -baseFormatSave"]
 )
 def test_stock_opencv_finds_the_object_with_the_same_boxes(run, out, flags):
-    run(f"-numStages 6 {flags}")
+    run(f"-numStages 6 -numNeg 800 {flags}")
     rng = np.random.default_rng(1)
     scene = clutter(rng, 70, 400)
     corners = [(20 + 38 * index, 10 + 4 * index) for index in range(10)]
@@ -205,6 +207,11 @@ def test_too_high_a_count_uses_every_positive(run, out):
     assert int(re.search(r"POS count : consumed   (\d+)", output.out)[1]) >= 360
 
 
+def test_very_low_counts_are_honoured(run):
+    log = run("-numPos 6 -numNeg 6 -numStages 1").out
+    assert "consumed   6 : 6" in log and "acceptanceRatio    6 : 1" in log and "END>" in log
+
+
 def test_a_messy_list_trains_the_same_cascade(run, data, tmp_path, out):
     shutil.copytree(data / "bg", tmp_path / "hinter gründe")
     lines = [f"hinter gründe\\{index}.png\t\r\n\r\n" for index in range(24)]
@@ -272,6 +279,14 @@ def test_failures_give_one_message_before_any_work(run, flags, sources, message)
     assert re.search(message, output.err) and output.err.count("\n") == 1 and "TRAINING" not in output.out
 
 
+def test_a_switch_that_is_on_by_default_can_be_turned_off():
+    assert parse_flags(["-refineRefs", "0", "-mirror"], traincascade.flags()).values == {
+        "refine_refs": 0,
+        "mirror": True,
+    }
+    assert parse_flags(["-refineRefs"], traincascade.flags()).values == {"refine_refs": 1}
+
+
 def test_usage(capsys):
     assert (main([]), main(["--help"])) == (2, 0)
     assert "-acceptanceRatioBreakValue" in capsys.readouterr().out
@@ -302,5 +317,5 @@ def test_a_run_that_opencv_left_resumes(run, shared, out):
     sources = {"vec": None, "info": faces / "train.info", "bg": faces / "train-bg.txt"}
     assert "-mode is BASIC here but ALL there" in run("-w 20 -h 20 -mode BASIC", code=1, **sources).err
     log = run("-w 20 -h 20 -numStages 17 -minHitRate 0.97999", **sources).out
-    assert "Stages 0-16 are loaded" in log and stage_count(out) == 17
+    assert "Stages 0-16 are loaded" in log and stage_count(out) == 17 and "may have seen" in log
     assert not cv2.CascadeClassifier(str(out / "cascade.xml")).empty()

@@ -25,6 +25,8 @@ from cv_premap.training.scenes import Scene
 
 _EXAMPLES = 48
 _AVERAGED = 500
+_FEWEST_SCENES = 3
+_PASSING_SCENES = 0.1  # the windows that pass add up to about this share of one scene's
 
 
 def check_model(
@@ -39,7 +41,8 @@ def check_model(
         for index in np.argsort(scores).tolist()
         if scores[index] == -np.inf or scores[index] < threshold
     ]
-    alarms = false_alarms(detector_for(model), dataset.held_back.scenes, dataset.library, None)
+    scenes = dataset.held_back.scenes[: _scenes_to_try(first)]
+    alarms = false_alarms(detector_for(model), scenes, dataset.library, None)
     hardest = sorted(
         (item for trainer in trainers for item in trainer.last_haul.examples), key=lambda item: -item[0]
     )
@@ -54,6 +57,13 @@ def check_model(
         [Example(held_back.picture(index), held_back.patches[index].name) for index in missed[:_EXAMPLES]],
         HeldBack(len(scores), len(scores) - len(missed), len(alarms), sum(map(len, alarms))),
     )
+
+
+def _scenes_to_try(trainer: CascadeTrainer[Any]) -> int | None:
+    """A short Haar or LBP cascade passes so many windows that grouping them would outlast its training."""
+    if trainer.options.is_premapped or not trainer.records:
+        return None
+    return max(_FEWEST_SCENES, int(_PASSING_SCENES / max(trainer.records[-1].acceptance_ratio, 1e-9)))
 
 
 def score_held_back(trainers: Sequence[CascadeTrainer[Any]], dataset: DataSet) -> tuple[Positives, Floats]:

@@ -63,7 +63,7 @@ class CascadeTrainer(Generic[Stage]):
             self.log.note(f"{consumed - len(positives)} positives are left out. {_HAAR_NEEDS_CONTRAST}")
         if len(positives) < wanted == self.options.num_pos and not self.options.augment:
             self.log.note(f"fewer positives than -numPos {wanted} pass the stages; all that do are used")
-        if len(positives) < LEAST_SAMPLES:
+        if len(positives) < min(LEAST_SAMPLES, wanted):
             return f"Only {len(positives)} positives pass the stages so far, which is too few to go on."
         haul = self._collect_negatives(rng)
         if reason := self._reason_to_stop(haul):
@@ -134,12 +134,13 @@ class CascadeTrainer(Generic[Stage]):
             return "No background could be read that is as large as the window."
         if self.stages and max(haul.passed, 1) <= self._goal() * haul.windows:
             return f"The required false alarm rate is reached: {ratio:g} of the background windows pass."
-        if haul.count < max(LEAST_SAMPLES, self.options.num_neg // 20 if self.stages else 0):
+        wanted = self.options.num_neg
+        if haul.count < max(min(LEAST_SAMPLES, wanted), wanted // 20 if self.stages else 0):
             return (
                 f"The negatives have run out: only {haul.count} of {haul.windows:,} background windows pass. "
                 "More backgrounds would let training go further."
             )
-        if haul.count < self.options.num_neg:
+        if haul.count < wanted:
             self.log.note(
                 "the backgrounds hold fewer hard negatives than -numNeg; all that are found are used"
             )

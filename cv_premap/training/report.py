@@ -85,8 +85,8 @@ def report_page(record: TrainingRecord, notes: Sequence[str]) -> str:
         stages=_stage_rows(record.stages),
         mean_positive=_picture(record.mean_positive, "The mean positive"),
         features=_picture(feature_picture(record.model, record.mean_positive), "The chosen features"),
-        hardest_negatives=_gallery(record.hardest_negatives),
-        missed_positives=_gallery(record.missed_positives),
+        hardest_negatives=_gallery(record.hardest_negatives, "This run mined none."),
+        missed_positives=_gallery(record.missed_positives, "It rejects none of those held back."),
         settings="".join(
             f"<div>{_tags('dt', [flag])}{_tags('dd', [value])}</div>" for flag, value in settings
         ),
@@ -129,12 +129,12 @@ def _stage_rows(stages: Sequence[StageRecord]) -> str:
     return "".join(f"<tr>{row}</tr>" for row in rows)
 
 
-def _gallery(examples: Sequence[Example]) -> str:
+def _gallery(examples: Sequence[Example], if_none: str) -> str:
     figures = [
         f"<figure>{_picture(example.picture, example.name)}{_tags('figcaption', [example.name])}</figure>"
         for example in examples[:MOST_EXAMPLES]
     ]
-    return "".join(figures) or "<p>There are none.</p>"
+    return "".join(figures) or _tags("p", [if_none])
 
 
 def _picture(image: Image, description: str) -> str:
