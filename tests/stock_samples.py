@@ -12,7 +12,7 @@ from cv_premap.formats.model_files import stock_folders
 from cv_premap.model.opencv import HaarFeatures, HogFeatures, LbpFeatures, OpenCvCascade, Stage, Trees
 
 STOCK_FILES = sorted(
-    {path.name: path for folder in stock_folders() for path in folder.glob("*.xml")}.values()
+    {path.name: path for folder in stock_folders()[::-1] for path in folder.glob("*.xml")}.values()
 )
 
 needs_stock = pytest.mark.skipif(not STOCK_FILES, reason="this OpenCV has no stock cascades")

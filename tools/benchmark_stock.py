@@ -132,7 +132,7 @@ def time_calls(photo: np.ndarray, rounds: int) -> None:
 
 
 def time_loading(lbp: Path, rounds: int) -> None:
-    paths = {path.name: path for folder in stock_folders() for path in folder.glob("*.xml")}
+    paths = {path.name: path for folder in stock_folders()[::-1] for path in folder.glob("*.xml")}
     paths |= {path.name: path for path in lbp.parent.glob("lbpcascade_*.xml")}
     print_row(["Loading", "cv2 ms", "Ours ms", "Ours / cv2"], header=True)
     for name, path in sorted(paths.items()):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -29,10 +30,12 @@ def model_path(name: str | os.PathLike[str]) -> str:
     # Scripts join cv2.data.haarcascades to a name even where that folder is empty.
     if not folder or Path(folder) in stock_folders():
         stem = file_name.removesuffix(".xml")
-        for place in (BUNDLED_FOLDER, *stock_folders()):
-            for candidate in (place / f"{stem}.xml", place / f"haarcascade_{stem}.xml"):
-                if os.path.isfile(candidate):
-                    return str(candidate)
+        stems = stem, stem.replace("license", "licence")  # older releases spell one file so
+        for place, prefix, spelling in product(
+            (BUNDLED_FOLDER, *stock_folders()), ("", "haarcascade_"), stems
+        ):
+            if os.path.isfile(candidate := place / f"{prefix}{spelling}.xml"):
+                return str(candidate)
     raise InputError(_why_absent(given), given)
 
 
