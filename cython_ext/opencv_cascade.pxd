@@ -17,6 +17,7 @@ cdef enum:  # kinds of feature, as in corners.py
     CHECKER
     GRID
     WIDE
+    NESTED
 
 cdef enum:  # where a branch starts, if not at the end of one that is kept in a slot
     FROM_ROOT

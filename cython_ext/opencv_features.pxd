@@ -6,7 +6,7 @@ from lanes cimport (
     store_part, table_bit, to_f32, u32, where_less,
 )
 from opencv_cascade cimport (
-    CHECKER, EDGE, HAAR, LANES, LBP, LINE, WIDE, Branch, Cascade, Floats, Ints, Layout, Masks,
+    CHECKER, EDGE, HAAR, LANES, LBP, LINE, NESTED, WIDE, Branch, Cascade, Floats, Ints, Layout, Masks,
 )
 
 
@@ -23,6 +23,10 @@ cdef inline U16 pair(const uint16_t* origin, uint64_t offsets, int index) noexce
     return corner(origin, offsets, index) + corner(origin, offsets, index + 1)
 
 
+cdef inline Ints plus_words(Ints total, U16 words) noexcept nogil:
+    return Ints(total.even + (as_i32(words) & i32(0xFFFF)), total.odd + as_i32(as_u32(words) >> 16))
+
+
 cdef inline Ints rect_sum(
     const Cascade* cascade, const Layout* layout, const uint16_t* origin, Py_ssize_t rect
 ) noexcept nogil:
@@ -33,20 +37,34 @@ cdef inline Ints rect_sum(
     for strip in range(cascade.strip_starts[rect], cascade.strip_starts[rect + 1]):
         at = layout.strips + 4 * strip
         part = load(origin + at[0]) - load(origin + at[1]) - load(origin + at[2]) + load(origin + at[3])
-        total = Ints(total.even + (as_i32(part) & i32(0xFFFF)), total.odd + as_i32(as_u32(part) >> 16))
+        total = plus_words(total, part)
     return total
 
 
+cdef inline Floats weighed(Ints total, float weight) noexcept nogil:
+    return Floats(f32(weight) * to_f32(total.even), f32(weight) * to_f32(total.odd))
+
+
+cdef inline Floats added(Floats a, Floats b) noexcept nogil:
+    return Floats(a.even + b.even, a.odd + b.odd)
+
+
 cdef inline Floats wide_haar(
-    const Cascade* cascade, const Layout* layout, const uint16_t* origin, Py_ssize_t first
+    int kind, const Cascade* cascade, const Layout* layout, const uint16_t* origin, const Branch* branch
 ) noexcept nogil:
+    cdef const float* weights = cascade.weights + branch.factor
     cdef Floats raw = Floats(f32(0), f32(0))
-    cdef Ints total
-    cdef F32 weight
+    cdef U16 inner, rest
+    cdef Ints inside
     cdef Py_ssize_t rect
-    for rect in range(first, first + 2 + (cascade.weights[first + 2] != 0)):
-        total, weight = rect_sum(cascade, layout, origin, rect), f32(cascade.weights[rect])
-        raw = Floats(raw.even + weight * to_f32(total.even), raw.odd + weight * to_f32(total.odd))
+    if kind == NESTED:
+        inner = pair(origin, branch.offsets[1], 0) - pair(origin, branch.offsets[1], 2)
+        rest = pair(origin, branch.offsets[0], 0) - pair(origin, branch.offsets[0], 2) - inner
+        inside = plus_words(Ints(i32(0), i32(0)), inner)
+        raw = added(weighed(plus_words(inside, rest), weights[0]), weighed(inside, weights[1]))
+    else:
+        for rect in range(2 + (weights[2] != 0)):
+            raw = added(raw, weighed(rect_sum(cascade, layout, origin, branch.factor + rect), weights[rect]))
     return Floats(raw.even * f32(65536), raw.odd * f32(65536))
 
 
@@ -153,8 +171,8 @@ cdef inline Masks taken(
         at = layout.strips + 4 * branch.factor
         value = Floats(hog_share(cascade, origin, at), hog_share(cascade, origin, at + 8))
         scale.even = scale.odd = f32(cascade.weights[branch.factor])
-    elif kind == WIDE:  # Haar values, like their thresholds, are times 65536
-        value = wide_haar(cascade, layout, origin, branch.factor)
+    elif kind >= WIDE:  # Haar values, like their thresholds, are times 65536
+        value = wide_haar(kind, cascade, layout, origin, branch)
     else:
         value = narrow_haar(kind, origin, branch)
     cdef F32 threshold = f32(branch.threshold)

@@ -3,8 +3,8 @@ from libc.stdint cimport uint16_t, uint32_t
 
 from lanes cimport I32, add_where, as_f32, as_i32, f32, i32, less, less_bits, store
 from opencv_cascade cimport (
-    CHECKER, EDGE, FROM_PREVIOUS, FROM_ROOT, GRID, HAAR, LANES, LBP, LINE, WIDE, Branch, Cascade, Floats,
-    Group, Ints, Layout, Leaf, Masks, Stage, Work,
+    CHECKER, EDGE, FROM_PREVIOUS, FROM_ROOT, GRID, HAAR, LANES, LBP, LINE, NESTED, WIDE, Branch, Cascade,
+    Floats, Group, Ints, Layout, Leaf, Masks, Stage, Work,
 )
 from opencv_features cimport taken
 
@@ -61,6 +61,8 @@ cdef inline void follow_any(
         follow_both(family, EDGE, stumps, cascade, layout, branch, first, second)
     elif family == HAAR and kind == CHECKER:
         follow_both(family, CHECKER, stumps, cascade, layout, branch, first, second)
+    elif family == HAAR and kind == NESTED:
+        follow_both(family, NESTED, stumps, cascade, layout, branch, first, second)
     elif family == LBP and kind == GRID:
         follow_both(family, GRID, stumps, cascade, layout, branch, first, second)
     else:

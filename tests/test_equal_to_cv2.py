@@ -143,13 +143,13 @@ def test_windows_whose_sums_of_squares_wrap(isa, both, kind):
 
 
 @pytest.mark.parametrize("tilted", [False, True])
-@pytest.mark.parametrize("length", [16, 17])
+@pytest.mark.parametrize("length", [16, 17, 32, 33])
 def test_features_at_the_limit_of_16_bits(isa, both, tilted, length):
-    half = 4 if tilted else 8  # 128 pixels, the most that fit, or 136
-    rects = [[[18, 0, 2 * half, length], [18, 0, half, length], [0] * 4]]
+    half = 4 if tilted else 8  # 128 pixels fit with a sign and 256 without; 136 and 264 do not
+    rects = [[[34, 0, 2 * half, length], [34, 0, half, length], [0] * 4]]
     stage = Stage(0, Trees([1], [[0, -1]], [0], [0.05], [-1, 1]))
-    model = OpenCvCascade.from_stages((36, 26), HaarFeatures(rects, [[-1, 2, 0]], [tilted]), [stage, stage])
-    y, x = np.indices((70, 150))
+    model = OpenCvCascade.from_stages((52, 42), HaarFeatures(rects, [[-1, 2, 0]], [tilted]), [stage, stage])
+    y, x = np.indices((90, 170))
     stripes = np.uint8(255) * ((x + y * tilted) // 21 % 2 == 0)
     assert assert_equal(*both(model), stripes, minNeighbors=0) > 100
 

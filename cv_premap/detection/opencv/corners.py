@@ -32,6 +32,7 @@ class Kind(enum.IntEnum):
     CHECKER = 2  # k * (a + b + c + d - 2 * (e + f + g + h) + 4 * i)
     GRID = 3  # LBP: a to d are its columns, and e to h its rows
     WIDE = 4  # from the rectangles that start at number k
+    NESTED = 5  # the same, where a to d surround e to h, and the inside and the rest each fit in 16 bits
 
 
 class Corners(NamedTuple):
@@ -99,8 +100,13 @@ def _haar_readings(
     corners = _corners_from(x, y, w * _ACROSS, h * _DOWN, tilted[..., None])
     small_weights = weights.clip(-1000, 1000)  # any larger is wide anyway
     kinds, factors, order = _match_patterns(corners.x + (corners.y << 16), small_weights)
-    kinds[~_fits_16_bits(rects, small_weights, tilted) | (corners.y[:, 0, 3] > last_row)] = Kind.WIDE
-    wide = kinds == Kind.WIDE
+    narrow, nested = _fit_16_bits(rects, small_weights, tilted)
+    kinds[~narrow] = Kind.WIDE
+    nested &= kinds == Kind.WIDE
+    kinds[nested] = Kind.NESTED
+    order[nested] = 12 * nested.nonzero()[0][:, None] + [0, 3, 1, 2, 4, 7, 5, 6, 0]
+    kinds[corners.y[:, 0, 3] > last_row] = Kind.WIDE
+    wide = kinds >= Kind.WIDE
     factors[wide] = 1 + 3 * np.arange(wide.sum())
     wide_rects = np.column_stack([rects[wide].reshape(-1, 4), tilted[wide].repeat(3)])
     return Readings(
@@ -137,22 +143,28 @@ def _match_patterns(places: Array, weights: Array) -> tuple[Array, Array, Array]
     return kinds, factors, order[:, :9]
 
 
-def _fits_16_bits(rects: Array, weights: Array, tilted: Array) -> Array:
-    """Whether a feature is one of weight 1 or -1 around others that outweigh it, and is small enough."""
+def _fit_16_bits(rects: Array, weights: Array, tilted: Array) -> tuple[Array, Array]:
+    """Whether each feature's value is sure to fit, and whether its two parts are."""
     x, y, w, h = rects.transpose(2, 1, 0)
     tilted = tilted[:, 0]
     # Along its own sides, in half steps, a tilted rectangle is upright.
     left, top = np.where(tilted, x + y, 2 * x), np.where(tilted, y - x, 2 * y)
     right, bottom = left + 2 * w, top + 2 * h
     inside = (left >= left[0]) & (right <= right[0]) & (top >= top[0]) & (bottom <= bottom[0])
-    on_grid = (left - left[0]) % 2 == 0
-    excess = (-weights * weights[:, :1] - 1).T
     areas = w * h << tilted
-    nested = (inside & on_grid & (excess >= 0) & (weights.T % 1 == 0)) | (areas == 0)
+    inside = (inside & ((left - left[0]) % 2 == 0)) | (areas == 0)
     apart = (left[1] >= right[2]) | (left[2] >= right[1]) | (top[1] >= bottom[2]) | (top[2] >= bottom[1])
-    pixels = np.maximum(areas[0] - areas[1] - areas[2], (excess * areas)[1:].sum(axis=0))
-    simple = (np.abs(weights[:, 0]) == 1) & nested[1] & nested[2] & (apart | (areas[2] == 0))
-    return np.asarray(simple & (pixels <= _SIGNED_PIXELS))
+    is_nested = inside[1] & inside[2] & (apart | (areas[2] == 0))
+    rest = areas[0] - areas[1] - areas[2]
+    # The rest counts once, with one sign. The inner rectangles count `excess` times, with the other.
+    excess = -weights[:, 1:].T * weights[:, 0] - 1
+    is_usual = (np.abs(weights[:, 0]) == 1) & (((excess >= 0) & (excess % 1 == 0)) | (areas[1:] == 0)).all(
+        axis=0
+    )
+    return (
+        is_nested & is_usual & (np.maximum(rest, (excess * areas[1:]).sum(axis=0)) <= _SIGNED_PIXELS),
+        is_nested & (areas[2] == 0) & (np.maximum(rest, areas[1]) <= _UNSIGNED_PIXELS),
+    )
 
 
 def _lbp_readings(features: LbpFeatures, used: Array, last_row: int) -> Readings:

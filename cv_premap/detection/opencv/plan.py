@@ -164,7 +164,7 @@ def _branch_records(model: OpenCvCascade, branches: Branches, readings: Readings
         BRANCH,
         form=readings.kinds,
         slots=sources,
-        factor=np.where(readings.kinds == Kind.WIDE, readings.factors, twice),
+        factor=np.where(readings.kinds >= Kind.WIDE, readings.factors, twice),
         gain=branches.gains,
         threshold=thresholds,
         subset=4 * SUBSET_WORDS * np.arange(len(sources)),
