@@ -20,6 +20,7 @@ cdef enum:
     # Windows meet the first weak classifiers a chunk at a time, while their cells are in cache.
     CHUNK = 1024
     EARLY_WEAKS = 24
+    LATE_WEAKS = 16  # at a time, between requests for work
     MAX_VIEWS = 32
 
 
@@ -108,6 +109,18 @@ cdef void sift_rows(
     survivors.count += chunk.count
 
 
+cdef bint sift_late(const Model* model, const View* view, const Grid* grid, Queue* queue, Band* band) noexcept nogil:
+    """Runs the rest of the weak classifiers. False if they, or the box regression, would cost too much."""
+    cdef Py_ssize_t count, first = EARLY_WEAKS
+    while first < view.weak_count and queue.count:
+        count = min(<Py_ssize_t>LATE_WEAKS, view.weak_count - first)
+        if not band.spend(band, count * queue.count):
+            return False
+        sift_queue(&model.features, grid, view.weaks + first, count, queue)
+        first += count
+    return band.spend(band, view.regressor_count * queue.count)
+
+
 cdef void scan_band(const void* cascade, Band* band) noexcept nogil:
     cdef const Model* model = <const Model*>cascade
     cdef int columns = (band.width - 2 * MARGIN) // CELL, rows = (band.height - 2 * MARGIN) // CELL
@@ -143,7 +156,8 @@ cdef void scan_band(const void* cascade, Band* band) noexcept nogil:
     for index in range(model.view_count):
         view = model.views + index
         grid.columns, grid.rows = view.columns, view.rows
-        sift_queue(&model.features, &grid, view.weaks + EARLY_WEAKS, view.weak_count - EARLY_WEAKS, queues + index)
+        if not sift_late(model, view, &grid, queues + index, band):
+            return
         report_hits(model, index, &grid, queues + index, band)
 
 

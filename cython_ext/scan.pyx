@@ -1,6 +1,7 @@
 """The pyramid and the scan driver, for every feature family."""
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.stdint cimport uint8_t, uint16_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t
 from libc.string cimport memcpy
 from libcpp.algorithm cimport sort
 from libcpp.atomic cimport atomic
@@ -18,6 +19,15 @@ cdef enum:
     MAX_LEVELS = 32
     # A thread gives back scratch memory beyond this after a scan.
     KEPT_SCRATCH = 64 << 20
+    LONG_SCAN = 100_000_000  # pixels, from which Ctrl-C is worth looking for
+
+# Why a scan was given up. The first three are the limits, in the order that Scan takes them.
+cdef enum:
+    OVER_HITS = 1
+    OVER_WORK = 2
+    OVER_SCRATCH = 4
+    NO_MEMORY = 8
+    INTERRUPTED = 16
 
 
 cdef class Workspace:
@@ -119,11 +129,17 @@ cdef class Pyramid:
             raise MemoryError
 
 
+cdef struct Allowance:
+    atomic[int64_t] hits
+    atomic[int64_t] work
+    size_t scratch
+    atomic[int] failures
+
+
 cdef struct Job:
     int layer
     int top
     int origin_rows
-    bint failed
     Buffer buffer
     Hit* hits
     size_t hit_count
@@ -134,6 +150,7 @@ cdef struct Visit:
     Job* job
     Resampler* resampler
     Buffer* scratch
+    Allowance* left
 
 
 cdef void read_row(Band* band, int plane, int y, uint16_t* row) noexcept nogil:
@@ -143,19 +160,34 @@ cdef void read_row(Band* band, int plane, int y, uint16_t* row) noexcept nogil:
 
 cdef void* lend_scratch(Band* band, size_t size) noexcept nogil:
     cdef Visit* visit = <Visit*>band
+    if size > visit.left.scratch:
+        visit.left.failures.fetch_or(OVER_SCRATCH)
+        return NULL
     cdef void* memory = reserve(visit.scratch, size)
-    visit.job.failed |= memory == NULL
+    if memory == NULL:
+        visit.left.failures.fetch_or(NO_MEMORY)
     return memory
+
+
+cdef bint spend(Band* band, Py_ssize_t work) noexcept nogil:
+    cdef Allowance* left = (<Visit*>band).left
+    if left.work.fetch_sub(work) < work:
+        left.failures.fetch_or(OVER_WORK)
+    return not left.failures.load()
 
 
 cdef void report(Band* band, const Hit* hit) noexcept nogil:
     cdef Job* job = (<Visit*>band).job
+    cdef Allowance* left = (<Visit*>band).left
     cdef Buffer larger = Buffer(NULL, 0)
     cdef Hit* hits
+    if left.hits.fetch_sub(1) < 1:
+        left.failures.fetch_or(OVER_HITS)
+        return
     if (job.hit_count + 1) * sizeof(Hit) > job.buffer.size:
         hits = <Hit*>reserve(&larger, 2 * job.buffer.size + 64 * sizeof(Hit))
         if hits == NULL:
-            job.failed = True
+            left.failures.fetch_or(NO_MEMORY)
             return
         if job.hit_count:
             memcpy(hits, job.hits, job.hit_count * sizeof(Hit))
@@ -183,11 +215,16 @@ cdef class Scan:
     cdef const Layer* layers
     cdef vector[Job] jobs
     cdef atomic[int] jobs_taken, jobs_done
+    cdef Allowance left
     cdef readonly double pixels
 
-    def __cinit__(self, Pyramid pyramid not None, scanner, const uint8_t[::1] layer_bytes, int threads):
+    def __cinit__(self, Pyramid pyramid not None, scanner, const uint8_t[::1] layer_bytes, int threads, limits):
+        """`limits` are on hits, on work, and on one thread's scratch memory."""
         cdef int index, count = layer_bytes.shape[0] // sizeof(Layer)
         self.pyramid = pyramid
+        self.left.hits.store(limits[0])
+        self.left.work.store(limits[1])
+        self.left.scratch = limits[2]
         self.owner = scanner
         self.scanner = <const Scanner*>PyCapsule_GetPointer(scanner.capsule, NULL)
         self.layer_bytes = layer_bytes
@@ -214,7 +251,7 @@ cdef class Scan:
         cdef int rows = (origins + bands - 1) // bands * layer.step
         cdef int top = 0
         while top < origins * layer.step:
-            self.jobs.push_back(Job(index, top, rows, False, Buffer(NULL, 0), NULL, 0))
+            self.jobs.push_back(Job(index, top, rows, Buffer(NULL, 0), NULL, 0))
             top += rows
         self.jobs.back().origin_rows = layer.height - self.jobs.back().top
 
@@ -224,39 +261,53 @@ cdef class Scan:
         cdef Visit visit
         visit.band = Band(
             layer.width, height, job.origin_rows, layer.step, self.pyramid.planes, job.top,
-            read_row, lend_scratch, report,
+            read_row, lend_scratch, report, spend,
         )
-        visit.job, visit.resampler, visit.scratch = job, resampler, scratch
+        visit.job, visit.resampler, visit.scratch, visit.left = job, resampler, scratch, &self.left
         if not plan_rows(resampler, self.pyramid.levels + layer.level, layer):
-            job.failed = True
+            self.left.failures.fetch_or(NO_MEMORY)
             return
         self.scanner.scan(self.scanner.cascade, &visit.band)
         sort(job.hits, job.hits + job.hit_count, reads_earlier)
+
+    cdef int heed_signals(self) except -1 with gil:
+        try:
+            return PyErr_CheckSignals()
+        except BaseException:
+            self.left.failures.fetch_or(INTERRUPTED)
+            raise
 
     def work(self, Workspace workspace not None):
         """Scans bands until none is left to take."""
         cdef size_t index
         with nogil:
             self.pyramid.fill()
-            while True:
+            while not self.left.failures.load():
                 index = self.jobs_taken.fetch_add(1)
                 if index >= self.jobs.size():
                     break
                 self.run(&self.jobs[index], &workspace.resampler, &workspace.scratch)
                 self.jobs_done.fetch_add(1)
+                if self.pixels > <double>LONG_SCAN:
+                    self.heed_signals()
             if workspace.scratch.size > KEPT_SCRATCH:
                 release(&workspace.scratch)
 
-    def hits(self):
-        """Waits for the bands that other threads took. Hit records by layer, then y, then x."""
-        cdef size_t index, count = 0
+    def finish(self):
+        """Waits for the bands that other threads took. The index of a limit that was passed, or None."""
         if <size_t>self.jobs_done.load() < self.jobs.size():
             with nogil:
-                while <size_t>self.jobs_done.load() < self.jobs.size():
+                while <size_t>self.jobs_done.load() < self.jobs.size() and not self.left.failures.load():
                     yield_thread()
+        cdef int failures = self.left.failures.load()
+        if failures & NO_MEMORY:
+            raise MemoryError
+        return (<object>failures).bit_length() - 1 if failures else None
+
+    def hits(self):
+        """A finished scan's Hit records, by layer, then y, then x."""
+        cdef size_t index, count = 0
         for index in range(self.jobs.size()):
-            if self.jobs[index].failed:
-                raise MemoryError
             count += self.jobs[index].hit_count
         records = bytearray(count * sizeof(Hit))
         cdef Hit* target = <Hit*><char*>records

@@ -28,6 +28,8 @@ cdef struct Band:
     void* (*scratch)(Band* band, size_t size) noexcept nogil
     # Hits may come in any order.
     void (*report)(Band* band, const Hit* hit) noexcept nogil
+    # Asks for this many weak classifiers' time. False means that the scan is given up.
+    bint (*spend)(Band* band, Py_ssize_t work) noexcept nogil
 
 
 cdef struct Scanner:

@@ -11,12 +11,13 @@ cdef inline double shared_area(const double* a, const double* b) noexcept nogil:
 
 def suppress(
     const double[:, ::1] boxes, const double[::1] votes, Py_ssize_t eligible, double overlap, double agreement,
-    int32_t[::1] leaders, int32_t[::1] support, double[:, ::1] merged,
+    double comparisons, int32_t[::1] leaders, int32_t[::1] support, double[:, ::1] merged,
 ):
     """Keeps each of the first `eligible` boxes, unless a kept one shares over `overlap` of the smaller's area.
 
     Fills one row for each kept box and returns their count: its index, the boxes that it stands for, and
     the mean of those whose intersection over union with it is `agreement` or more, weighted by `votes`.
+    Returns -1 if that takes more than `comparisons`.
     """
     cdef vector[double] totals = vector[double](boxes.shape[0])
     cdef const double* box
@@ -35,6 +36,10 @@ def suppress(
                 if shared > overlap * min(area, other):
                     group, agrees = k, shared >= agreement * (area + other - shared)
                     break
+            comparisons -= group
+            if comparisons < 0:
+                count = -1
+                break
             if group == count:
                 if i >= eligible:
                     continue

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from cv_premap.kernels.scan import Pyramid
 
 MAX_SCALES = 2000
+MAX_WINDOWS = 1_000_000_000  # in all scales and views of one image
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,17 @@ class Layout:
 
     def layers(self, image_size: Size, scales: Floats) -> Array:
         """The whole padded image at each scale."""
+        widths, heights = (
+            side / scales + 2 * border + 1e-6 for side, border in zip(image_size, self.padding, strict=True)
+        )
+        if (windows := len(self.reaches) * (widths @ heights) / self.step**2) > MAX_WINDOWS:
+            raise InputError(
+                f"the search has {windows:,.0f} windows, and the limit is {MAX_WINDOWS:,}; "
+                "use a smaller image, or a larger minimum size or scale factor"
+            )
         layers = self._layers(image_size, scales)
-        for axis, (start, length) in enumerate([("left", "width"), ("top", "height")]):
-            layers[start] = -self.padding[axis]
-            layers[length] = image_size[axis] / scales + 2 * self.padding[axis] + 1e-6
+        layers["left"], layers["top"] = -self.padding[0], -self.padding[1]
+        layers["width"], layers["height"] = widths, heights
         return layers
 
     def windows_at(self, image_size: Size, centres: Floats, scales: Floats, view: int = 0) -> Array:

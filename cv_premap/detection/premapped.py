@@ -13,12 +13,14 @@ from cv_premap.arrays import Array, Floats, Image, Ints, Size
 from cv_premap.detection.detections import Detections
 from cv_premap.detection.layout import Layout, layout_of, size_of
 from cv_premap.detection.scan import scan
+from cv_premap.errors import InputError
 from cv_premap.model.premapped import FEATURE_TYPES, MAPPINGS, PremappedCascade
 
 if TYPE_CHECKING:
     from cv_premap.kernels.premap import Cascade
 
 MAX_ENLARGEMENT = 4  # past the model's own first scale, however small a minimum size is asked for
+MAX_COMPARISONS = 5_000_000_000  # of a window with a kept box
 
 # What brings a cell's sum of each channel to the range of a byte, out of 65536.
 _CHANNEL_GAINS = {
@@ -133,8 +135,13 @@ def _suppress(
     leaders, support, merged = np.empty(len(boxes), np.int32), np.empty(len(boxes), np.int32), boxes.copy()
     votes = np.maximum(scores - model.min_score, 0) + (model.neighbour_score or 1)
     count = kernels.suppression.suppress(
-        boxes, votes, int(eligible), model.overlap, _AGREEMENT, leaders, support, merged
+        boxes, votes, int(eligible), model.overlap, _AGREEMENT, MAX_COMPARISONS, leaders, support, merged
     )
+    if count < 0:
+        raise InputError(
+            f"merging {len(boxes):,} windows passes the limit of {MAX_COMPARISONS:,} comparisons; "
+            "use a smaller image, or a larger minimum size or score"
+        )
     return merged[:count], support[:count], scores[leaders[:count]]
 
 

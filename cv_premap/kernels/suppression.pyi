@@ -6,6 +6,7 @@ def suppress(
     eligible: int,
     overlap: float,
     agreement: float,
+    comparisons: float,
     leaders: Ints,
     support: Ints,
     merged: Floats,
