@@ -34,3 +34,9 @@ def write_list(path: Path, pictures: list[Path]) -> Path:
     """A list with absolute paths, which both trainers read from any folder."""
     path.write_text("".join(f"{picture.resolve()}\n" for picture in pictures))
     return path
+
+
+def inria_flags(data: Path) -> list[object]:
+    """The paper's pedestrians and window."""
+    sources = ["-info", data / "inria/train.info", "-bg", data / "inria/train-bg.txt"]
+    return [*sources, "-w", 64, "-h", 128, "-objectSize", "40x100", "-mirror"]

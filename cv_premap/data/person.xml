@@ -16,7 +16,7 @@
       <scaleStep>1.0905077326652577</scaleStep>
       <overlap>0.65</overlap>
       <minScore>0.0</minScore>
-      <neighbourScore>1.0</neighbourScore>
+      <neighbourScore>1.0</neighbourScore><octaveScore>1.5</octaveScore>
       <padding>16 22</padding>
     </detectionParams>
     <views>

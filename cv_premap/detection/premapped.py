@@ -14,7 +14,7 @@ from cv_premap.detection.detections import Detections
 from cv_premap.detection.layout import Layout, layout_of, size_of
 from cv_premap.detection.scan import scan
 from cv_premap.errors import InputError
-from cv_premap.model.premapped import FEATURE_TYPES, MAPPINGS, PremappedCascade
+from cv_premap.model.premapped import FEATURE_TYPES, MAPPINGS, MAX_OCTAVES, PremappedCascade
 
 if TYPE_CHECKING:
     from cv_premap.kernels.premap import Cascade
@@ -81,9 +81,11 @@ class PremappedDetector:
     ) -> tuple[Ints, Ints, Floats]:
         least = least or (0, 0)
         limit = most if most and min(most) != 0 else (math.inf, math.inf)
-        layers = _plan(self._layout, self._windows, size_of(image), step, least, limit)
+        layers, octaves = _plan(self._layout, self._windows, size_of(image), step, least, limit)
         if len(layers):
             hits = scan(self._layout.pyramid(image, layers), self.scanner, layers)
+            # Large windows are few, so each is likelier to hold an object than a small one that scores the same.
+            hits["score"] += self.model.octave_score * octaves[hits["layer"]]
             if len(hits) and hits["score"].max() >= threshold:
                 boxes, scores = self._boxes(layers, hits, least, limit)
                 support = np.ones(len(boxes), np.int32)
@@ -115,16 +117,17 @@ class PremappedDetector:
 @functools.lru_cache(maxsize=64)
 def _plan(
     layout: Layout, windows: tuple[Size, ...], size: Size, step: float, least: Size, most: tuple[float, float]
-) -> Array:
-    """The layers to scan. They start at the minimum size, where there is one."""
+) -> tuple[Array, Floats]:
+    """The layers to scan, from the minimum size where there is one, and the octaves that count for each."""
     objects = np.array(layout.object_sizes)
     first = layout.first_scale
     if max(least) > 0:
         first = max(float((least / objects).max(axis=1).min()), first / MAX_ENLARGEMENT)
     shrink = min(1.0, first / layout.first_scale)
-    if not any(size[0] >= width * shrink and size[1] >= height * shrink for width, height in windows):
-        return layout.layers(size, np.empty(0))
-    return layout.layers(size, layout.scales(size, first, step, float((most / objects).min(axis=1).max())))
+    scales = np.empty(0)
+    if any(size[0] >= width * shrink and size[1] >= height * shrink for width, height in windows):
+        scales = layout.scales(size, first, step, float((most / objects).min(axis=1).max()))
+    return layout.layers(size, scales), np.clip(np.log2(scales / layout.first_scale), 0, MAX_OCTAVES)
 
 
 def _suppress(

@@ -31,6 +31,7 @@ _DETECTION_KEYS = {
     "overlap": "overlap",
     "min_score": "minScore",
     "neighbour_score": "neighbourScore",
+    "octave_score": "octaveScore",
 }
 
 Tree = dict[str, Any]

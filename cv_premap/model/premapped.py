@@ -22,6 +22,7 @@ TABLE_BINS = 32
 MAX_CELLS = 256  # on a window's side
 MAX_SUB_BLOCK_CELLS = 64  # so that a block's squared norm fits in 32 bits
 MAX_VIEWS = 32
+MAX_OCTAVES = 2
 NEVER = float(np.float32(-1e30))  # a floor that rejects nothing
 
 # A block is the first of 2x2 sub-blocks, in cells. Its descriptor is mapped against `reference`;
@@ -90,6 +91,7 @@ class PremappedCascade(Frozen):
     overlap: float = 0.65  # of the smaller box, above which the lower score is suppressed
     min_score: float = 0.0
     neighbour_score: float = 1.0  # what each step of minNeighbors adds to min_score
+    octave_score: float = 0.0  # added to a score for each doubling of size, up to MAX_OCTAVES
 
     def __post_init__(self) -> None:
         _check_name("featureType", self.feature_type, FEATURE_TYPES)
@@ -101,6 +103,7 @@ class PremappedCascade(Frozen):
         _check_range("scaleStep", self.scale_step, 1.01, 4)
         _check_range("overlap", self.overlap, 0, 1)
         _check_range("minScore", self.min_score, NEVER, -NEVER)
+        _check_range("octaveScore", self.octave_score, 0, 1e6)
         _check_range("neighbourScore", self.neighbour_score, 0, -NEVER)
 
     @property

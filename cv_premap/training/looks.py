@@ -12,8 +12,9 @@ from cv_premap.arrays import Image
 _GREY_SHARE = 0.2  # half of which is equalised, as scripts written for Haar cascades do
 _SWAPPED_SHARE = 0.15  # RGB where BGR is expected
 _TONE = 0.25
-_DARKNESS = 0.0
-_CAST = 0.0
+_SPLICED_SHARE = 0.0
+_DARKNESS = 0.6
+_CAST = 0.2
 _SHARPENING = (-0.5, 1.2)
 _LEVELS = np.arange(256) / 255
 
@@ -40,3 +41,16 @@ def refocus(image: Image, rng: np.random.Generator) -> Image:
     """Sharper or softer. Positives have been resampled more often than backgrounds, which must not show."""
     amount = rng.uniform(*_SHARPENING)
     return cv2.addWeighted(image, 1 + amount, cv2.GaussianBlur(image, (3, 3), 0), -amount, 0)
+
+
+def splice(windows: Image, rng: np.random.Generator) -> Image:
+    """Sometimes gives each window's lower part to the next, which makes new objects of a few."""
+    if rng.random() >= _SPLICED_SHARE:
+        return windows
+    height = windows.shape[1]
+    fade = max(height // 12, 2)
+    top = int(rng.uniform(0.25, 0.7) * height)
+    others = np.roll(windows[:, top:], 1, axis=0)
+    share = (np.arange(1, fade + 1, dtype=np.float32) / (fade + 1)).reshape(-1, *[1] * (windows.ndim - 2))
+    others[:, :fade] = share * others[:, :fade] + (1 - share) * windows[:, top : top + fade] + 0.5
+    return np.concatenate([windows[:, :top], others], axis=1)

@@ -19,7 +19,7 @@ from cv_premap.training.positives import Positives
 from cv_premap.training.record import StageRecord
 
 LEAST_SAMPLES = 10  # of either class, for a stage
-_PARTS_SHARE = 0.15
+_PARTS_SHARE = 0.3
 _HAAR_NEEDS_CONTRAST = (
     "A Haar cascade rejects any window whose standard deviation is 10 grey levels or less; "
     "-featureType LBP and HOG do not."

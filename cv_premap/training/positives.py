@@ -13,7 +13,7 @@ from cv_premap import threads
 from cv_premap.arrays import Array, Floats, Image
 from cv_premap.detection.layout import Layout, size_of
 from cv_premap.detection.pyramid import cut_layers
-from cv_premap.training.looks import refocus, restyle
+from cv_premap.training.looks import refocus, restyle, splice
 from cv_premap.training.patches import Patch, scale_of
 
 _CHUNK = 16  # windows that share a random look
@@ -73,7 +73,7 @@ class Positives:
         def describe_chunk(start: int) -> Array:
             part = slice(start, start + chunk)
             windows = list(map(self._warp, chosen[part].tolist(), transforms[part]))
-            return self._describe(self._planes(windows, None if seed is None else [seed, start]))
+            return self._describe(self._planes(windows, None if seed is None else [seed, start], spread))
 
         def fill_chunk(start: int) -> None:
             samples[start : start + chunk] = describe_chunk(start)
@@ -100,14 +100,16 @@ class Positives:
         pixels = self.patches[index].pixels
         return cv2.warpAffine(pixels, transform, self._layout.reaches[0], None, flags, cv2.BORDER_REPLICATE)
 
-    def _planes(self, windows: list[Image], seed: list[int] | None) -> Image:
+    def _planes(self, windows: list[Image], seed: list[int] | None, spread: float) -> Image:
         """As the pyramid would give them, through one tall image."""
         if len({window.ndim for window in windows}) > 1:
             windows = [w if w.ndim == 3 else cv2.cvtColor(w, cv2.COLOR_GRAY2BGR) for w in windows]
-        stack = np.concatenate(windows)
         if seed:
             rng = np.random.default_rng(seed)
-            stack = refocus(restyle(stack, rng), rng)
+            spliced = splice(np.array(windows), rng) if spread == 1 else np.array(windows)
+            stack = refocus(restyle(np.concatenate(list(spliced)), rng), rng)
+        else:
+            stack = np.concatenate(windows)
         width, height = self._layout.reaches[0]
         centres = np.array([(width / 2, (index + 0.5) * height) for index in range(len(windows))])
         layers = self._layout.windows_at(size_of(stack), centres, np.ones(len(windows)))

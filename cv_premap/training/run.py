@@ -28,7 +28,7 @@ from cv_premap.training.record import StageRecord, TrainingRecord
 from cv_premap.training.scenes import Scene
 
 _MOST_WINDOWS = 60e6  # that a stage scans of backgrounds which never run out
-_MOST_PART_WINDOWS = 3e6
+_MOST_PART_WINDOWS = 6e6
 _CLASSIC_QUOTA = 10  # Haar and LBP scan so fast that visits, not windows, are what mining costs
 
 

@@ -19,7 +19,7 @@ _VARIED_STEP = 2 ** (1 / 4)  # neighbouring layers mostly repeat one another; th
 _FIRST_SCALE_SHARE = 0.8  # users ask for smaller objects too, which enlarges the image
 _TURNED_SHARE = 0.2
 _MOST_OVERLAP = 0.3  # IoU of a negative with any object
-_PART_ENLARGEMENT = (1.6, 2.6)
+_PART_ENLARGEMENT = (1.5, 2.6)
 
 
 @dataclass(frozen=True)

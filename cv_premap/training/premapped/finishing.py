@@ -16,6 +16,7 @@ from cv_premap.training.premapped.search import block_pool
 
 TYPICAL_SCORE = 10.0  # of a positive; the default threshold is 0
 _NEIGHBOUR_SCORE = 0.3
+_OCTAVE_SCORE = 1.5
 _FALSE_ALARM_RATE = 3e-6  # of background windows, at the default threshold
 _REGRESSION_SPREAD = 2.5  # times the jitter that the stages were trained on
 _LEAST_REGRESSION_SAMPLES = 500
@@ -33,7 +34,12 @@ def finish(trainer: CascadeTrainer[Array], model: PremappedCascade) -> Premapped
     weaks["table"][0] -= np.float32(zero)
     weaks["table"] *= gain
     weaks["floor"] = (weaks["floor"] - np.float32(zero)) * gain
-    return replace(model, views=(replace(view, weaks=weaks),), neighbour_score=_NEIGHBOUR_SCORE)
+    return replace(
+        model,
+        views=(replace(view, weaks=weaks),),
+        neighbour_score=_NEIGHBOUR_SCORE,
+        octave_score=_OCTAVE_SCORE,
+    )
 
 
 def _regressors(trainer: CascadeTrainer[Array], model: PremappedCascade, rng: np.random.Generator) -> Array:

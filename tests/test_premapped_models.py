@@ -1,0 +1,175 @@
+"""Pre-mapped models through the classifier: files, sharing, and the meaning of each argument."""
+
+import math
+import pickle
+import re
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import FrozenInstanceError, replace
+
+import cv2
+import matplotlib.cbook
+import numpy as np
+import premap_twin as twin
+import pytest
+
+import cv_premap
+from cv_premap import kernels
+from cv_premap.formats.cascades import load_cascade, save_cascade
+
+EVERYTHING = -math.inf
+
+
+def same(first, second):
+    return np.array_equal(first.boxes, second.boxes) and np.array_equal(first.scores, second.scores)
+
+
+@pytest.fixture(scope="module")
+def image():
+    return twin.texture(7, 150, 190)
+
+
+@pytest.fixture
+def classifier():
+    return cv_premap.CascadeClassifier(twin.random_model(1, grids=[(6, 9), (10, 5)]))
+
+
+@pytest.fixture(scope="module")
+def portrait():
+    """A photograph that Matplotlib ships."""
+    return cv2.imread(str(matplotlib.cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)))
+
+
+@pytest.mark.parametrize("name", ["model.xml", "model.yml", "model.json.gz"])
+def test_saving_and_loading_changes_no_score(classifier, image, tmp_path, name):
+    classifier.save(tmp_path / name)
+    loaded = cv_premap.CascadeClassifier(tmp_path / name)
+    for ours, theirs in zip(classifier.model.views, loaded.model.views, strict=True):
+        assert ours.weaks.tobytes() == theirs.weaks.tobytes()
+    found = classifier.detect(image, EVERYTHING)
+    assert len(found) > 3
+    assert same(found, loaded.detect(image, EVERYTHING))
+
+
+def test_opencv_reads_the_file_but_refuses_the_cascade(classifier, tmp_path):
+    classifier.save(tmp_path / "model.xml")
+    storage = cv2.FileStorage(str(tmp_path / "model.xml"), cv2.FILE_STORAGE_READ)
+    node = storage.getFirstTopLevelNode()
+    assert node.getNode("formatVersion").real() == 1
+    assert node.getNode("stages").at(0).getNode("weakClassifiers").size() == 3
+    if hasattr(cv2, "CascadeClassifier"):
+        assert not cv2.CascadeClassifier().load(str(tmp_path / "model.xml"))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "replacement", "message"),
+    [
+        ("<formatVersion>1", "<formatVersion>2", "upgrade"),
+        (r"<rect>\d+", "<rect>90", "outside"),
+        (r"<feature>\d+", "<feature>9999", "not among"),
+        (r"<reference>\d+ ", "<reference>", "64"),
+        (r"<reference>\d+", "<reference>70000", "16 bits"),
+        (r"<leafValues>\S+", "<leafValues>.Nan", "finite"),
+        ("<preMap>MIM", "<preMap>RBF", "preMap"),
+        ("<stageNum>4", "<stageNum>5", "stageNum"),
+    ],
+)
+def test_a_damaged_model_is_named(classifier, tmp_path, pattern, replacement, message):
+    path = tmp_path / "model.xml"
+    save_cascade(classifier.model, path)
+    path.write_text(re.sub(pattern, replacement, path.read_text(), count=0 if "rect" in pattern else 1))
+    with pytest.raises(cv_premap.InputError, match=message) as caught:
+        load_cascade(path)
+    assert str(path) in str(caught.value)
+
+
+def test_a_model_is_immutable_picklable_and_shareable(classifier, image):
+    with pytest.raises(FrozenInstanceError):
+        classifier.model.min_score = 1
+    copy = pickle.loads(pickle.dumps(classifier))
+    with pytest.raises(ValueError, match="read-only"):
+        copy.model.views[0].weaks["floor"] = 0
+    expected = classifier.detect(image, EVERYTHING)
+    with ThreadPoolExecutor(4) as pool:
+        assert all(
+            same(expected, found) for found in pool.map(lambda _: copy.detect(image, EVERYTHING), range(12))
+        )
+
+
+@pytest.mark.parametrize("feature_type", ["HOG", "COV"])
+def test_detections_do_not_depend_on_instruction_set_or_threads(isa, feature_type):
+    model, picture = twin.random_model(1, "CSM", feature_type=feature_type), twin.texture(8, 400, 130)
+    cv_premap.setNumThreads(5)
+    found = cv_premap.CascadeClassifier(model).detect(picture, EVERYTHING)
+    kernels.use("baseline")
+    cv_premap.setNumThreads(1)
+    assert len(found) > 3
+    assert same(found, cv_premap.CascadeClassifier(model).detect(picture, EVERYTHING))
+
+
+def test_grey_equals_the_same_picture_in_three_or_four_channels(classifier, image):
+    grey = image[..., 1]
+    expected = classifier.detect(grey, EVERYTHING)
+    for code in (cv2.COLOR_GRAY2BGR, cv2.COLOR_GRAY2BGRA):
+        assert same(expected, classifier.detect(cv2.cvtColor(grey, code), EVERYTHING))
+
+
+@pytest.mark.parametrize("shape", [(127, 300, 3), (300, 63), (1, 1), (0, 0)])
+def test_an_image_smaller_than_the_window_gives_no_boxes(shape):
+    people = cv_premap.CascadeClassifier("person")
+    image = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    assert people.detectMultiScale(image) == ()
+    assert people.detect(image, EVERYTHING).boxes.shape == (0, 4)
+
+
+def test_all_calls_agree_by_default_and_a_threshold_only_cuts_the_list(classifier, image):
+    found = classifier.detect(image)
+    boxes, support = classifier.detectMultiScale2(image)
+    _, _, scores = classifier.detectMultiScale3(image)
+    np.testing.assert_array_equal(boxes, found.boxes)
+    np.testing.assert_array_equal(scores, found.scores)
+    assert support.min() >= 1
+    assert (np.diff(scores) <= 0).all()
+    strict = classifier.detect(image, min_score=scores[2])
+    np.testing.assert_array_equal(strict.boxes, boxes[:3])
+
+
+def test_more_neighbours_is_stricter(classifier, image):
+    counts = [len(classifier.detectMultiScale(image, 1.1, neighbours)) for neighbours in (0, 3, 15, 60)]
+    assert counts[0] > counts[1] > counts[2] > counts[3] == 0
+
+
+def test_size_limits_mean_the_object(image):
+    classifier = cv_premap.CascadeClassifier(replace(twin.random_model(2), padding=(0, 0)))
+    assert classifier.detect(image, EVERYTHING).boxes[:, 3].min() >= 30
+    heights = classifier.detect(image, EVERYTHING, min_size=(10, 15), max_size=(16, 24)).boxes[:, 3]
+    assert 15 <= heights.min() <= heights.max() <= 24
+    assert classifier.detect(image, EVERYTHING, min_size=(40, 40)).boxes[:, 2].min() >= 40
+
+
+def test_a_scale_factor_next_to_one_is_refused(classifier, image):
+    with pytest.raises(cv2.error, match="scales"):
+        classifier.detectMultiScale(image, 1.0000001)
+
+
+def test_suppression_keeps_the_best_and_averages_those_that_agree():
+    boxes = np.array([[0, 0, 10, 10], [1, 0, 10, 10], [2, 2, 3, 3], [20, 0, 10, 10], [40, 0, 9, 9]], float)
+    leaders, support, merged = np.empty(5, np.int32), np.empty(5, np.int32), np.empty((5, 4))
+    count = kernels.suppression.suppress(
+        boxes, np.array([3.0, 1, 1, 1, 1]), 4, 0.65, 0.6, leaders, support, merged
+    )
+    assert (leaders[:count].tolist(), support[:count].tolist()) == ([0, 3], [3, 1])
+    np.testing.assert_allclose(merged[:count], [[0.25, 0, 10, 10], [20, 0, 10, 10]])
+
+
+def test_the_face_model_frames_a_portrait(portrait):
+    ((x, y, width, height),) = cv_premap.CascadeClassifier("face").detectMultiScale(portrait)
+    assert width == height
+    # The stock frontalface_default cascade draws 222x222 at (155, 105).
+    assert (x + width / 2, y + height / 2, width) == pytest.approx((266, 216, 222), abs=24)
+
+
+def test_the_person_model_on_real_scenes(shared):
+    report = cv_premap.evaluate("person", shared / "data/inria/test-scenes.info")
+    assert report.log_average_miss <= 0.18
+    assert report.recall >= 0.8
+    assert report.false_positives_per_image <= 0.25

@@ -1,0 +1,55 @@
+"""OpenCV's own detectors, called as the benchmarks compare with them."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from cv_premap import kernels
+from cv_premap.evaluation import Report, score_detections
+from cv_premap.formats.annotations import read_annotations
+from cv_premap.formats.images import read_image
+
+Found = tuple[np.ndarray, np.ndarray]
+
+
+@functools.cache
+def hog() -> cv2.HOGDescriptor:
+    people = cv2.HOGDescriptor()
+    people.setSVMDetector(cv2.HOGDescriptor.getDefaultPeopleDetector())
+    return people
+
+
+def hog_call(image: np.ndarray) -> object:
+    """The call that speeds are measured against."""
+    return hog().detectMultiScale(image, winStride=(8, 8), scale=1.05)
+
+
+def hog_people(image: np.ndarray) -> Found:
+    """HOG at its most accurate: padded, ungrouped, cut to the person and suppressed as our boxes are."""
+    windows, weights = hog().detectMultiScale(
+        image, hitThreshold=-0.5, winStride=(8, 8), padding=(16, 16), scale=1.05, groupThreshold=0
+    )
+    order = np.argsort(-np.ravel(weights))
+    windows, scores = np.array(windows, float).reshape(-1, 4)[order], np.ravel(weights)[order]
+    sizes = windows[:, 2:] * (41 / 64, 100 / 128)
+    boxes = np.hstack([windows[:, :2] + (windows[:, 2:] - sizes) / 2, sizes])
+    leaders, support = np.empty((2, len(boxes)), np.int32)
+    count = kernels.suppression.suppress(
+        boxes, np.ones(len(boxes)), len(boxes), 0.65, 1, leaders, support, boxes.copy()
+    )
+    return boxes[leaders[:count]], scores[leaders[:count]]
+
+
+def stock(name: str) -> cv2.CascadeClassifier:
+    return cv2.CascadeClassifier(f"{cv2.data.haarcascades}haarcascade_{name}.xml")
+
+
+def score(find: Callable[[np.ndarray], Found], source: Path, **settings: object) -> Report:
+    """Any detector's report on annotated pictures."""
+    truth = read_annotations(source)
+    return score_detections([find(read_image(entry.path)) for entry in truth.images], truth, **settings)
