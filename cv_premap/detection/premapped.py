@@ -84,16 +84,16 @@ class PremappedDetector:
         layers, octaves = _plan(self._layout, self._windows, size_of(image), step, least, limit)
         if len(layers):
             hits = scan(self._layout.pyramid(image, layers), self.scanner, layers)
-            # Large windows are few, so each is likelier to hold an object than a small one that scores the same.
+            # Large windows are few, so one is likelier to hold an object than a small one of equal score.
             hits["score"] += self.model.octave_score * octaves[hits["layer"]]
             if len(hits) and hits["score"].max() >= threshold:
                 boxes, scores = self._boxes(layers, hits, least, limit)
                 support = np.ones(len(boxes), np.int32)
                 if merge:
                     boxes, support, scores = _suppress(boxes, scores, threshold, self.model)
-                boxes = _whole_boxes(boxes, size_of(image))
-                kept = (scores >= threshold) & (boxes[:, 2] > 0) & (boxes[:, 3] > 0)
-                return boxes[kept], support[kept], scores[kept]
+                whole = _whole_boxes(boxes, size_of(image))
+                kept = (scores >= threshold) & (whole[:, 2] > 0) & (whole[:, 3] > 0)
+                return whole[kept], support[kept], scores[kept]
         return np.empty((0, 4), np.int32), np.empty(0, np.int32), np.empty(0)
 
     def _boxes(
@@ -110,7 +110,8 @@ class PremappedDetector:
         centres += adjust[:, :2] * sizes
         sizes *= 1 + adjust[:, 2:]
         if limited:
-            sizes = np.clip(sizes, least, most)
+            sizes *= np.maximum((least / sizes).max(axis=1, keepdims=True), 1)
+            sizes *= np.minimum((most / sizes).min(axis=1, keepdims=True), 1)
         return np.concatenate([centres - sizes / 2, sizes], axis=1), hits["score"]
 
 
@@ -149,8 +150,12 @@ def _suppress(
 
 
 def _whole_boxes(boxes: Floats, image_size: Size) -> Ints:
-    """Rounded, so that square ones stay square, and cut to the image."""
+    """Rounded and cut to the image. Square ones move inside instead, since scripts count on their shape."""
     whole = np.rint(boxes).astype(np.int32)
+    square = boxes[:, 2] == boxes[:, 3]
+    if square.any():
+        sides = np.minimum(whole[square, 2:], min(image_size))
+        whole[square] = np.hstack([np.clip(whole[square, :2], 0, image_size - sides), sides])
     ends = np.minimum(whole[:, :2] + whole[:, 2:], image_size)
     np.maximum(whole[:, :2], 0, out=whole[:, :2])
     whole[:, 2:] = ends - whole[:, :2]

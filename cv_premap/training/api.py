@@ -46,7 +46,7 @@ def train(
     with _thread_count(options.num_threads):
         dataset = DataSet.read(positives, backgrounds, label, options)
         record = (PremappedRun if options.is_premapped else Run)(dataset, options, checkpoint, log).train()
-    conclude(record, log, checkpoint and checkpoint.folder)
+    conclude(record, log, checkpoint.folder if checkpoint else None)
     return record.model
 
 

@@ -45,10 +45,8 @@ class DataSet:
         if backgrounds is None and labelled.are_crops:
             raise InputError("-bg is missing: crops hold no background, so give a list or folder of images")
         pictures = labelled.pictures
-        if labelled.are_crops and options.object_size and (window or labelled.sample_size):
-            pictures = _with_inner_boxes(
-                pictures, np.divide(options.object_size, window or labelled.sample_size)
-            )
+        if labelled.are_crops and options.object_size and (whole := window or labelled.sample_size):
+            pictures = _with_inner_boxes(pictures, np.divide(options.object_size, whole))
         scenery, unreadable = ([], []) if backgrounds is None else read_backgrounds(backgrounds)
         if unreadable and not scenery:
             raise InputError(f"no background can be read; {summarise(unreadable)}", _name_of(backgrounds))

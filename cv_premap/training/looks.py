@@ -12,7 +12,7 @@ from cv_premap.arrays import Image
 _GREY_SHARE = 0.2  # half of which is equalised, as scripts written for Haar cascades do
 _SWAPPED_SHARE = 0.15  # RGB where BGR is expected
 _TONE = 0.25
-_SPLICED_SHARE = 0.0
+_SPLICED_SHARE = 0.4
 _DARKNESS = 0.6
 _CAST = 0.2
 _SHARPENING = (-0.5, 1.2)

@@ -19,9 +19,10 @@ from cv_premap.training.family import RoundListener
 from cv_premap.training.options import TrainingOptions
 from cv_premap.training.premapped.search import Plane, Search, block_pool
 
-_SHRINKAGE = 0.5
-_CARRY = 0.0  # how much of the earlier stages' score a stage's weights start from
-_LEAST_WEAKS, _GROWTH, _RELAX, _RELAX_FROM, _SLACK = 60, 1.4, 0.0, 0, 0.0
+_SHRINKAGE = 0.3
+_CARRY = 0.3  # how much of the earlier stages' score a stage's weights start from
+_LEAST_WEAKS, _GROWTH, _RELAX, _RELAX_FROM, _SLACK = 100, 1.55, 1.0, 5, 0.0
+_KEEP, _EARLY, _ECARRY, _ESHRINK, _EFEAT = 0.9, 0, 0.7, 0.6, 3
 _TABLE_SPAN = 3  # standard deviations either side of the mean
 _TABLE_BLUR = np.exp(-0.5 * (np.arange(-4, 5) / 1.5) ** 2)
 _TABLE_PRIOR = 0.002  # weight added to both classes in every bin
@@ -80,10 +81,13 @@ class PremappedFamily:
         scores = np.concatenate([self.score(earlier, positives), self.score(earlier, negatives)]).astype(
             np.float32
         )
-        start = _CARRY * scores.astype(np.float64)
+        early = len(earlier) < _EARLY
+        if early:
+            options = replace(options, num_features=options.num_features * _EFEAT)
+        start = (_ECARRY if early else _CARRY) * scores.astype(np.float64)
         start -= 0.5 * (np.log(np.exp(-start[:split]).mean()) - np.log(np.exp(start[split:]).mean())) * -1
         booster = Booster(
-            options.boost_type, split, len(negatives), shrinkage=_SHRINKAGE, start=start, balanced=True
+            options.boost_type, split, len(negatives), shrinkage=_ESHRINK if early else _SHRINKAGE, start=start, balanced=True
         )
         search = Search(options, self._cascade, self._pool, positives, negatives)
         weaks, trail = [], []
@@ -100,7 +104,7 @@ class PremappedFamily:
             if _RELAX and len(earlier) >= _RELAX_FROM:
                 threshold = min(
                     threshold,
-                    np.quantile(scores[split:], 1 - options.max_false_alarm_rate * _RELAX, method="lower"),
+                    np.quantile(scores[split:], 1 - (_KEEP if len(negatives) < options.num_neg else options.max_false_alarm_rate), method="lower"),
                 )
             passed = scores >= threshold
             on_round(len(weaks), float(passed[:split].mean()), float(passed[split:].mean()))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
-from cv_premap.arrays import Array
+from cv_premap.arrays import Array, Floats
 from cv_premap.detection.detector import detector_for
+from cv_premap.detection.layout import layout_of
 from cv_premap.detection.premapped import compile_cascade
 from cv_premap.model.premapped import NO_WEAKS, PremappedCascade
 from cv_premap.training.loop import CascadeTrainer
@@ -17,18 +19,20 @@ from cv_premap.training.premapped.search import block_pool
 TYPICAL_SCORE = 10.0  # of a positive; the default threshold is 0
 _NEIGHBOUR_SCORE = 0.3
 _OCTAVE_SCORE = 1.5
-_FALSE_ALARM_RATE = 3e-6  # of background windows, at the default threshold
+_FALSE_WINDOWS = 0.2  # that reach the default threshold in a frame of background
+_FRAME, _LEAST_WINDOWS = (640, 480), 10_000
+_TAIL = 40
 _REGRESSION_SPREAD = 2.5  # times the jitter that the stages were trained on
 _LEAST_REGRESSION_SAMPLES = 500
 
 
-def finish(trainer: CascadeTrainer[Array], model: PremappedCascade) -> PremappedCascade:
-    """`model` is that of the trainer's stages."""
+def finish(trainer: CascadeTrainer[Array], model: PremappedCascade, copies: int) -> PremappedCascade:
+    """`model` is that of the trainer's stages, and will be one of `copies` views."""
     rng = np.random.default_rng([trainer.options.seed, len(trainer.stages), 1])
     view = model.views[0]
     if trainer.options.augment:
         view = replace(view, regressors=_regressors(trainer, model, rng))
-    zero, typical = _landmarks(trainer, model, rng)
+    zero, typical = _landmarks(trainer, model, copies, rng)
     gain = np.float32(TYPICAL_SCORE / (typical - zero))
     weaks = view.weaks.copy()
     weaks["table"][0] -= np.float32(zero)
@@ -54,17 +58,33 @@ def _regressors(trainer: CascadeTrainer[Array], model: PremappedCascade, rng: np
 
 
 def _landmarks(
-    trainer: CascadeTrainer[Array], model: PremappedCascade, rng: np.random.Generator
+    trainer: CascadeTrainer[Array], model: PremappedCascade, copies: int, rng: np.random.Generator
 ) -> tuple[float, float]:
     """The score that few background windows reach, and a typical positive's, which is higher."""
     scores = trainer.family.score(trainer.stages, trainer.collect_positives(rng)[0])
     low, typical = np.quantile(scores, [0.25, 0.5]) if len(scores) else (0.0, 1.0)
     haul = trainer.backgrounds.mine(detector_for(model), trainer.options.num_neg, rng)
-    # The haul is a sample of the windows that pass.
-    allowed = _FALSE_ALARM_RATE / max(haul.acceptance_ratio, 1e-30)
     zero = float(model.views[0].weaks["floor"][-1])
-    if allowed < 1 and haul.scores:
-        zero = float(np.quantile(np.concatenate(haul.scores), 1 - allowed))
+    if haul.scores:
+        # The haul is a sample of the windows that pass.
+        allowed = haul.count * _FALSE_WINDOWS / (copies * _windows_in_frame(model) * haul.acceptance_ratio)
+        zero = max(zero, _score_exceeded(np.concatenate(haul.scores), allowed))
     # A short cascade cannot reach that rate, and should still find things.
     zero = min(zero, float(low))
     return zero, max(float(typical), zero + 1e-3)
+
+
+def _windows_in_frame(model: PremappedCascade) -> int:
+    layout = layout_of(model)
+    across, down = layout.window_counts(
+        layout.layers(_FRAME, layout.scales(_FRAME, model.first_scale, model.scale_step))
+    )
+    return max(int(across @ down), _LEAST_WINDOWS)
+
+
+def _score_exceeded(scores: Floats, times: float) -> float:
+    """The score that this many exceed. The very highest are too few to go by, so the tail is extrapolated."""
+    if times >= len(scores):
+        return -math.inf
+    tail = np.sort(scores)[-max(math.ceil(times), _TAIL) :]
+    return float(tail[0] + (tail.mean() - tail[0]) * math.log(len(tail) / times))

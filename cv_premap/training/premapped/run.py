@@ -85,7 +85,7 @@ class PremappedRun(Run):
             )
         trainer = self._trainer(options, family, patches, folder)
         reason = trainer.run()
-        model = finish(trainer, family.model(trainer.stages))
+        model = finish(trainer, family.model(trainer.stages), options.views * (1 + one_way))
         if one_way:
             model = replace(model, views=(model.views[0], mirror_view(model.views[0], model.feature_type)))
         self._finished.append(model)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -23,7 +24,7 @@ def group_by_shape(instances: Sequence[Instance], count: int) -> list[list[Insta
     groups = borders[1:-1].searchsorted(aspects, "right")
     plausible = (aspects >= borders[0]) & (aspects <= borders[-1])
     return [
-        [instances[index] for index in np.flatnonzero(plausible & (groups == group))]
+        list(compress(instances, plausible & (groups == group)))
         for group in range(count)
     ]
 
