@@ -41,12 +41,13 @@ cdef struct Model:
 
 # Not inline, so that all callers share one copy.
 cdef void sift_queue(
-    const Features* features, const Grid* grid, const Weak* weaks, Py_ssize_t count, Queue* queue
+    const Features* features, const Grid* grid, const Weak* weaks, Py_ssize_t start, Py_ssize_t stop,
+    Queue* queue,
 ) noexcept nogil:
     if features.kind == HOG:
-        sift(HOG, features.mapping, grid, weaks, count, queue)
+        sift(HOG, features.mapping, grid, weaks, start, stop, queue)
     else:
-        sift(COV, features.mapping, grid, weaks, count, queue)
+        sift(COV, features.mapping, grid, weaks, start, stop, queue)
 
 
 cdef void next_integral_row(const Features* features, Smoother* rows, int columns, void* row) noexcept nogil:
@@ -105,7 +106,7 @@ cdef void sift_rows(
         chunk.count += across
     memset(chunk.scores, 0, (chunk.count + 16) * sizeof(float))
     grid.columns, grid.rows = view.columns, view.rows
-    sift_queue(&model.features, grid, view.weaks, min(view.weak_count, <Py_ssize_t>EARLY_WEAKS), &chunk)
+    sift_queue(&model.features, grid, view.weaks, 0, min(view.weak_count, <Py_ssize_t>EARLY_WEAKS), &chunk)
     survivors.count += chunk.count
 
 
@@ -116,7 +117,7 @@ cdef bint sift_late(const Model* model, const View* view, const Grid* grid, Queu
         count = min(<Py_ssize_t>LATE_WEAKS, view.weak_count - first)
         if not band.spend(band, count * queue.count):
             return False
-        sift_queue(&model.features, grid, view.weaks + first, count, queue)
+        sift_queue(&model.features, grid, view.weaks, first, first + count, queue)
         first += count
     return band.spend(band, view.regressor_count * queue.count)
 
@@ -244,6 +245,7 @@ cdef class Cascade:
         """Sets the scores of the samples that pass, and leaves the others alone."""
         cdef int32_t windows[48]
         cdef float sums[48]
+        cdef const View* view = self.model.views
         cdef Queue queue
         cdef Grid grid
         cdef Py_ssize_t i, start = 0
@@ -254,7 +256,7 @@ cdef class Cascade:
                 grid = self.grid_over(&samples[start, 0])
                 for i in range(48):
                     windows[i], sums[i] = i * self.sample_corners(), 0
-                sift_queue(&self.model.features, &grid, self.model.views[0].weaks, self.model.views[0].weak_count, &queue)
+                sift_queue(&self.model.features, &grid, view.weaks, 0, view.weak_count, &queue)
                 for i in range(queue.count):
                     scores[start + windows[i] // self.sample_corners()] = sums[i]
                 start += 32

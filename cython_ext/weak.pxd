@@ -5,9 +5,14 @@ from cell_grid cimport DIMENSIONS, Batch, Block, Grid, gain_of, quarter_of
 from descriptors cimport describe_batch, prepare_batch, start_batches
 from lanes cimport (
     F32, I16, I32, U16, as_i16, count_bits, dot_pairs, f32, i32, less_bits, load, load_halves, lookup32, maximum,
-    minimum, store, store_chosen, sum_eights, to_f32, to_i32,
+    minimum, store_chosen, sum_eights, to_f32, to_i32,
 )
 from mapping cimport CSM, MIM, NONE, premap
+
+
+cdef enum:
+    SLOTS = 4  # batches in hand at once
+    SINGLE_WEAKS = 8
 
 
 cdef struct Weak:
@@ -64,41 +69,60 @@ cdef inline int pairs_among(Py_ssize_t windows) noexcept nogil:
     return 8 if windows >= 16 else (windows + 1) >> 1
 
 
-cdef inline void sift(
-    int kind, int mapping, const Grid* grid, const Weak* weaks, Py_ssize_t count, Queue* queue
+cdef inline Py_ssize_t keep_survivors(
+    const Weak* weaks, int count, const F32* places, Queue* queue, Py_ssize_t start, Py_ssize_t kept
 ) noexcept nogil:
-    """Adds these weak classifiers to the windows' scores, keeping the windows that none rejects."""
-    cdef Batch batch
-    cdef const Weak* weak
-    cdef Py_ssize_t index, start, kept, left
-    cdef int pairs, prepared
-    cdef uint32_t alive
-    cdef F32 place, scores
-    cdef I32 windows
-    start_batches(kind, &batch)
-    for index in range(count):
-        if queue.count == 0:
-            return
-        weak = weaks + index
-        prepared = prepare_batch(kind, &weak.block, &batch)
-        if queue.count & 1:
-            queue.windows[queue.count] = queue.windows[0]
+    """Scores the batch at `start`, moves its survivors up to `kept`, and returns how many there are."""
+    cdef uint32_t alive = (1 << min(queue.count - start, 16)) - 1
+    cdef F32 scores = load(queue.scores + start)
+    cdef I32 windows = load(queue.windows + start)
+    cdef int k
+    for k in range(count):
+        scores = scores + lookup32(&weaks[k].table[0], to_i32(minimum(maximum(places[k], f32(0)), f32(31))))
+        alive &= ~less_bits(scores, f32(weaks[k].floor))
+    store_chosen(queue.windows + kept, windows, alive)
+    store_chosen(queue.scores + kept, scores, alive)
+    return count_bits(alive)
+
+
+cdef inline void sift(
+    int kind, int mapping, const Grid* grid, const Weak* weaks, Py_ssize_t index, Py_ssize_t stop, Queue* queue
+) noexcept nogil:
+    """Adds weak classifiers `index` to `stop` to the scores, keeping the windows that none rejects.
+
+    Each step of a batch ends in a long chain of dependent arithmetic, so several go through it together:
+    different windows under the first weak classifiers, which reject many, and later different classifiers.
+    """
+    cdef Batch batches[SLOTS]
+    cdef F32 places[SLOTS]
+    cdef int prepared[SLOTS]
+    cdef Py_ssize_t start, first, kept
+    cdef int slot, slots, shift, group
+    for slot in range(SLOTS):
+        start_batches(kind, batches + slot)
+    while index < stop and queue.count:
+        shift = 0 if index < SINGLE_WEAKS or stop - index < SLOTS else 2
+        group = 1 << shift
+        for slot in range(SLOTS):
+            prepared[slot] = prepare_batch(kind, &weaks[index + (slot & (group - 1))].block, batches + slot)
+        # Gives an odd window out a partner.
+        queue.windows[queue.count] = queue.windows[0]
         kept = start = 0
         while start < queue.count:
-            left = queue.count - start
-            pairs = pairs_among(left)
-            describe_batch(kind, mapping, grid, &weak.block, prepared, queue.windows + start, pairs, &batch)
-            place = minimum(maximum(project(mapping, weak, &batch, pairs), f32(0)), f32(31))
-            scores = load(queue.scores + start) + lookup32(&weak.table[0], to_i32(place))
-            alive = ~less_bits(scores, f32(weak.floor)) & (0xFFFF if left >= 16 else (1 << left) - 1)
-            if kept == start and count_bits(alive) == min(left, 16):
-                # The windows stay put, so the next weak classifier need not wait for this one's scores.
-                store(queue.scores + start, scores)
-                kept += min(left, 16)
-            else:
-                windows = load(queue.windows + start)
-                store_chosen(queue.windows + kept, windows, alive)
-                store_chosen(queue.scores + kept, scores, alive)
-                kept += count_bits(alive)
-            start += 16
+            slots = min(<Py_ssize_t>SLOTS, ((queue.count - start + 15) >> 4) << shift)
+            for slot in range(slots):
+                first = start + 16 * (slot >> shift)
+                describe_batch(
+                    kind, mapping, grid, &weaks[index + (slot & (group - 1))].block, prepared[slot],
+                    queue.windows + first, pairs_among(queue.count - first), batches + slot,
+                )
+            for slot in range(slots):
+                first = start + 16 * (slot >> shift)
+                places[slot] = project(
+                    mapping, weaks + index + (slot & (group - 1)), batches + slot, pairs_among(queue.count - first)
+                )
+            for slot in range(slots >> shift):
+                kept += keep_survivors(weaks + index, group, places + slot, queue, start, kept)
+                start += 16
         queue.count = kept
+        index += group

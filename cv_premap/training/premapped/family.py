@@ -20,9 +20,9 @@ from cv_premap.training.options import TrainingOptions
 from cv_premap.training.premapped.search import Plane, Search, block_pool
 
 _SHRINKAGE = 0.3
-_CARRY = 0.3  # how much of the earlier stages' score a stage's weights start from
-_LEAST_WEAKS, _GROWTH, _RELAX, _RELAX_FROM, _SLACK = 100, 1.55, 1.0, 5, 0.0
-_KEEP, _EARLY, _ECARRY, _ESHRINK, _EFEAT = 0.9, 0, 0.7, 0.6, 3
+_CARRY = 0.6  # how much of the earlier stages' score a stage's weights start from
+_LEAST_WEAKS, _GROWTH, _RELAX, _RELAX_FROM, _SLACK = 100, 1.45, 1.0, 5, 0.0
+_KEEP, _EARLY, _ECARRY, _ESHRINK, _EFEAT = 0.9, 4, 0.7, 0.6, 3
 _TABLE_SPAN = 3  # standard deviations either side of the mean
 _TABLE_BLUR = np.exp(-0.5 * (np.arange(-4, 5) / 1.5) ** 2)
 _TABLE_PRIOR = 0.002  # weight added to both classes in every bin
