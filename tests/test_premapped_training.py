@@ -1,5 +1,7 @@
 """Training HOG and COV cascades on made-up street scenes."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -106,12 +108,10 @@ def test_one_seed_gives_one_file_on_any_threads_and_after_resuming(scenes, tmp_p
 def test_box_regression_moves_boxes_towards_the_truth(scenes):
     model = cv_premap.train(scenes[:45], **QUICK | {"augment": 12})
     view = model.views[0]
-    without = type(view)(
-        view.window, view.cells, view.object_size, view.weaks, view.stage_sizes, view.regressors[:0]
-    )
+    without = replace(view, regressors=view.regressors[:0])
 
     def error(view):
-        classifier = cv_premap.CascadeClassifier(type(model)(**{**vars(model), "views": (view,)}))
+        classifier = cv_premap.CascadeClassifier(replace(model, views=(view,), min_score=-10))
         gaps = [
             np.abs(classifier.detectMultiScale(image, 1.1, 0)[:, None] - boxes).sum(axis=2).min(axis=1)
             for image, boxes in scenes[45:]
@@ -127,6 +127,14 @@ def test_mirror_pairs_are_turned_to_face_one_way():
     looks = rng.normal(size=(200, 30)) + np.where(leftward[:, None], np.arange(30), np.arange(30)[::-1]) / 5
     turned = facing_other_way(looks, looks[:, ::-1])
     assert (turned == leftward).all() or (turned != leftward).all()
+
+
+def test_mirror_images_are_added_only_if_the_objects_face_both_ways(scenes, tmp_path):
+    crops, backgrounds = crops_and_backgrounds(scenes)
+    lit_from_left = [np.uint8(crop * np.linspace(1, 0.2, 32)) for crop in crops]
+    for name, positives, mirror in [("both", crops, 1), ("one", lit_from_left, 0)]:
+        cv_premap.train(positives, backgrounds, data=tmp_path / name, **QUICK | {"num_stages": 1})
+        assert f"<mirror>{mirror}</mirror>" in (tmp_path / name / "params.xml").read_text()
 
 
 def test_cut_objects_stay_only_if_they_look_whole():

@@ -32,14 +32,18 @@ def trained(work: Path, flags: list[object]) -> PremappedCascade:
 
 def street_photos(data: Path) -> list:
     """VOC's training photos with their people, less any that the validation set has."""
-    validation = {entry.path.name for entry in read_annotations(data / "people-validation/scenes.info").images}
+    validation = {
+        entry.path.name for entry in read_annotations(data / "people-validation/scenes.info").images
+    }
     photos = read_annotations(data / "voc-cars/trainval", "person").images
     return [photo for photo in photos if photo.path.name not in validation]
 
 
 def backgrounds_without_people(data: Path, work: Path) -> Path:
     paths = [entry.path for entry in read_image_list(data / "inria/train-bg.txt")]
-    return write_list(work / "bg.txt", paths + [photo.path for photo in street_photos(data) if not len(photo.boxes)])
+    return write_list(
+        work / "bg.txt", paths + [photo.path for photo in street_photos(data) if not len(photo.boxes)]
+    )
 
 
 def person(data: Path, work: Path) -> PremappedCascade:
@@ -58,7 +62,9 @@ def person(data: Path, work: Path) -> PremappedCascade:
 
 def face(data: Path, work: Path) -> PremappedCascade:
     model = trained(work, ["-info", data / "faces/train.info", "-bg", backgrounds_without_people(data, work)])
-    return framed_like_frontalface(model, [read_image(photo.path) for photo in street_photos(data) if len(photo.boxes)])
+    return framed_like_frontalface(
+        model, [read_image(photo.path) for photo in street_photos(data) if len(photo.boxes)]
+    )
 
 
 def framed_like_frontalface(model: PremappedCascade, photos: list[np.ndarray]) -> PremappedCascade:
@@ -81,7 +87,9 @@ def framed_like_frontalface(model: PremappedCascade, photos: list[np.ndarray]) -
         regressors[name][np.arange(len(regressors)) % 4 < 2] /= growth
     side = float(view.object_size[1] * growth)
     window = (round(side * model.first_scale),) * 2
-    return replace(model, views=(replace(view, window=window, object_size=(side, side), regressors=regressors),))
+    return replace(
+        model, views=(replace(view, window=window, object_size=(side, side), regressors=regressors),)
+    )
 
 
 def car(data: Path, work: Path) -> PremappedCascade:
@@ -93,7 +101,9 @@ RECIPES = {recipe.__name__: recipe for recipe in (person, face, car)}
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder with inria/, faces/, voc-cars/ and people-validation/")
+    parser.add_argument(
+        "data", type=Path, help="the folder with inria/, faces/, voc-cars/ and people-validation/"
+    )
     parser.add_argument("--only", nargs="+", choices=RECIPES, default=list(RECIPES))
     parser.add_argument("--output", type=Path, default=BUNDLED, help="the folder for the models")
     args = parser.parse_args()

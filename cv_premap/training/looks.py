@@ -15,7 +15,7 @@ _TONE = 0.25
 _SPLICED_SHARE = 0.4
 _DARKNESS = 0.6
 _CAST = 0.2
-_SHARPENING = (-0.5, 1.2)
+_SHARPENING = (-1.0, 1.0)
 _LEVELS = np.arange(256) / 255
 
 

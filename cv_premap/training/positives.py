@@ -19,8 +19,8 @@ from cv_premap.training.patches import Patch, scale_of
 _CHUNK = 16  # windows that share a random look
 _PLAIN_CHUNK = 256
 # Half a scan step in place and scale, and a little in shape and angle.
-_SHIFT_STEPS = 0.5
-_LOG_SCALE = 0.045
+_SHIFT_STEPS = 0.4
+_LOG_SCALE = 0.035
 _LOG_ASPECT = 0.04
 _RADIANS = 0.04
 

@@ -87,7 +87,12 @@ class PremappedFamily:
         start = (_ECARRY if early else _CARRY) * scores.astype(np.float64)
         start -= 0.5 * (np.log(np.exp(-start[:split]).mean()) - np.log(np.exp(start[split:]).mean())) * -1
         booster = Booster(
-            options.boost_type, split, len(negatives), shrinkage=_ESHRINK if early else _SHRINKAGE, start=start, balanced=True
+            options.boost_type,
+            split,
+            len(negatives),
+            shrinkage=_ESHRINK if early else _SHRINKAGE,
+            start=start,
+            balanced=True,
         )
         search = Search(options, self._cascade, self._pool, positives, negatives)
         weaks, trail = [], []
@@ -104,7 +109,11 @@ class PremappedFamily:
             if _RELAX and len(earlier) >= _RELAX_FROM:
                 threshold = min(
                     threshold,
-                    np.quantile(scores[split:], 1 - (_KEEP if len(negatives) < options.num_neg else options.max_false_alarm_rate), method="lower"),
+                    np.quantile(
+                        scores[split:],
+                        1 - (_KEEP if len(negatives) < options.num_neg else options.max_false_alarm_rate),
+                        method="lower",
+                    ),
                 )
             passed = scores >= threshold
             on_round(len(weaks), float(passed[:split].mean()), float(passed[split:].mean()))

@@ -22,7 +22,7 @@ _OCTAVE_SCORE = 1.5
 _FALSE_WINDOWS = 0.2  # that reach the default threshold in a frame of background
 _FRAME, _LEAST_WINDOWS = (640, 480), 10_000
 _TAIL = 40
-_REGRESSION_SPREAD = 2.5  # times the jitter that the stages were trained on
+_REGRESSION_SPREAD = 3  # times the jitter that the stages were trained on
 _LEAST_REGRESSION_SAMPLES = 500
 
 
@@ -62,7 +62,7 @@ def _landmarks(
 ) -> tuple[float, float]:
     """The score that few background windows reach, and a typical positive's, which is higher."""
     scores = trainer.family.score(trainer.stages, trainer.collect_positives(rng)[0])
-    low, typical = np.quantile(scores, [0.25, 0.5]) if len(scores) else (0.0, 1.0)
+    low, typical = np.quantile(scores, [0.1, 0.5]) if len(scores) else (0.0, 1.0)
     haul = trainer.backgrounds.mine(detector_for(model), trainer.options.num_neg, rng)
     zero = float(model.views[0].weaks["floor"][-1])
     if haul.scores:

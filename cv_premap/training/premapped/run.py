@@ -11,22 +11,30 @@ import numpy as np
 
 from cv_premap.arrays import Array, Floats
 from cv_premap.detection.layout import layout_of
+from cv_premap.errors import InputError
 from cv_premap.model.cascade import Cascade
 from cv_premap.model.premapped import PremappedCascade
 from cv_premap.training.checkpoint import Checkpoint
 from cv_premap.training.loop import CascadeTrainer
 from cv_premap.training.options import TrainingOptions
-from cv_premap.training.patches import Instance, Patch
+from cv_premap.training.patches import Instance, Patch, cut_patches
 from cv_premap.training.positives import Positives
 from cv_premap.training.premapped.family import PremappedFamily
 from cv_premap.training.premapped.finishing import finish
 from cv_premap.training.premapped.geometry import empty_model, usual_shape
-from cv_premap.training.premapped.views import facing_other_way, group_by_shape, mirror_view, well_shown
+from cv_premap.training.premapped.views import (
+    face_both_ways,
+    facing_other_way,
+    group_by_shape,
+    mirror_view,
+    well_shown,
+)
 from cv_premap.training.record import TrainingRecord
 from cv_premap.training.run import Run, with_mirrors
 
 _JITTERED_POSITIVES = 8000  # in a stage, unless the flags or the number of objects say otherwise
 _MOST_COPIES = 24
+_COMPARED = 400  # objects, with their mirror images
 _LEAST_AREA = 0.3  # of the smallest object to detect; anything smaller is a blur
 
 
@@ -37,33 +45,59 @@ class PremappedRun(Run):
     def train(self) -> TrainingRecord:
         instances = self.dataset.training.instances
         self._require_enough(len(instances))
-        if sample_size := self.dataset.labelled.sample_size:
-            self.options = self.options.with_defaults(width=sample_size[0], height=sample_size[1])
-        empty = empty_model(self.options, instances, self._channels(instances))
-        self.options = _settled(self.options, empty)
-        object_size = self.options.object_size or empty.window
-        large = [one for one in instances if one.box[2:].prod() >= _LEAST_AREA * math.prod(object_size)]
-        if len(instances) / 2 <= len(large) < len(instances):
-            self.log.note(
-                f"{len(instances) - len(large)} objects are far smaller than the window, and are set aside"
-            )
-            instances = large
+        empty = self._settle(instances)
+        instances = self._large_enough(instances, empty)
         if self.options.views == 1:
             results = [self._train_view(self.options, empty, instances, self.checkpoint)]
         else:
             if self.checkpoint:
                 self.checkpoint.save_params(self.options)
-            results = []
-            for index, group in enumerate(group_by_shape(instances, self.options.views)):
-                self._require_enough(len(group))
-                self.log.say("", f"===== VIEW {index} of {self.options.views}: {len(group)} objects =====")
-                options = replace(
-                    self.options, width=None, height=None, object_size=usual_shape(object_size, group)
-                )
-                view = empty_model(options, group, empty.channels, empty.first_scale)
-                folder = self.checkpoint and self.checkpoint.view(index)
-                results.append(self._train_view(_settled(options, view), view, group, folder))
+            groups = group_by_shape(instances, self.options.views)
+            results = [self._train_group(index, group, empty) for index, group in enumerate(groups)]
         return self._conclude(_joined(self._finished), [trainer for trainer, _ in results], results[-1][1])
+
+    def _settle(self, instances: Sequence[Instance]) -> PremappedCascade:
+        """Takes from the data all that the flags leave open, and returns a model with no stages."""
+        options = self.options
+        if sample_size := self.dataset.labelled.sample_size:
+            options = options.with_defaults(width=sample_size[0], height=sample_size[1])
+        if (options.width is None) != (options.height is None):
+            raise InputError("give both -w and -h, or neither to have the window fit the boxes")
+        channels = self._channels(instances)
+        self.options = _settled(options, empty_model(options, instances, channels))
+        # From the settings as a checkpoint keeps them, so that a resumed run has the same cells.
+        empty = empty_model(self.options, instances, channels)
+        if "mirror" not in options.given:
+            family = PremappedFamily(options, empty)
+            some = instances[:: len(instances) // _COMPARED + 1]
+            patches = cut_patches(some, self.dataset.library, layout_of(empty), stretch=False)
+            self._require_enough(len(patches))
+            mirrored = [patch.mirrored() for patch in patches]
+            self.options = replace(
+                self.options, mirror=face_both_ways(_looks(patches, family), _looks(mirrored, family))
+            )
+        return empty
+
+    def _large_enough(self, instances: list[Instance], empty: PremappedCascade) -> list[Instance]:
+        least = _LEAST_AREA * math.prod(empty.views[0].object_size) * empty.first_scale**2
+        large = [instance for instance in instances if instance.box[2:].prod() >= least]
+        if not len(instances) / 2 <= len(large) < len(instances):
+            return instances
+        self.log.note(
+            f"{len(instances) - len(large)} objects are far smaller than the window; they are set aside"
+        )
+        return large
+
+    def _train_group(
+        self, index: int, group: Sequence[Instance], overall: PremappedCascade
+    ) -> tuple[CascadeTrainer[Array], str]:
+        self._require_enough(len(group))
+        self.log.say("", f"===== VIEW {index} of {self.options.views}: {len(group)} objects =====")
+        object_size = usual_shape(self.options.object_size or overall.window, group)
+        options = replace(self.options, width=None, height=None, object_size=object_size)
+        empty = empty_model(options, group, overall.channels, overall.first_scale)
+        folder = self.checkpoint and self.checkpoint.view(index)
+        return self._train_view(_settled(options, empty), empty, group, folder)
 
     def _train_view(
         self,
@@ -97,18 +131,13 @@ class PremappedRun(Run):
 
     def _tidied(self, patches: list[Patch], family: PremappedFamily, one_way: bool) -> list[Patch]:
         """Facing one way if asked, and without objects that are badly cut or hidden."""
-
-        def looks(patches: list[Patch]) -> Floats:
-            layout = layout_of(family.model([]))
-            return family.looks(Positives(patches, layout, family.describe, stretch=False).plain.samples)
-
         if one_way:
             mirrored = [patch.mirrored() for patch in patches]
-            turned = facing_other_way(looks(patches), looks(mirrored))
+            turned = facing_other_way(_looks(patches, family), _looks(mirrored, family))
             patches = [pair[turn] for *pair, turn in zip(patches, mirrored, turned.tolist(), strict=True)]
         truncated = np.array([patch.truncated for patch in patches])
         if truncated.any():
-            kept = well_shown(looks(patches), truncated)
+            kept = well_shown(_looks(patches, family), truncated)
             self.log.say(f"{np.count_nonzero(~kept)} badly cut or hidden objects are set aside.")
             patches = list(compress(patches, kept))
         self._require_enough(len(patches))
@@ -128,6 +157,11 @@ class PremappedRun(Run):
             if image is not None
         ]
         return "COLOUR" if 2 * sum(coloured) > len(coloured) else "GREY"
+
+
+def _looks(patches: list[Patch], family: PremappedFamily) -> Floats:
+    layout = layout_of(family.model([]))
+    return family.looks(Positives(patches, layout, family.describe, stretch=False).plain.samples)
 
 
 def _settled(options: TrainingOptions, empty: PremappedCascade) -> TrainingOptions:

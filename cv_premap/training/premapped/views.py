@@ -13,6 +13,7 @@ from cv_premap.model.premapped import DIMENSIONS, View
 from cv_premap.training.patches import Instance
 
 _LIKENESS_QUANTILE = 0.1  # a cut object must look as typical as this share of the whole ones don't
+_ONE_WAY_SHARE = 0.9
 _COV_SIDE, _COV_X = 8, 6
 
 
@@ -23,10 +24,14 @@ def group_by_shape(instances: Sequence[Instance], count: int) -> list[list[Insta
     borders = np.quantile(aspects[whole] if whole.any() else aspects, np.linspace(0, 1, count + 1))
     groups = borders[1:-1].searchsorted(aspects, "right")
     plausible = (aspects >= borders[0]) & (aspects <= borders[-1])
-    return [
-        list(compress(instances, plausible & (groups == group)))
-        for group in range(count)
-    ]
+    return [list(compress(instances, plausible & (groups == group))) for group in range(count)]
+
+
+def face_both_ways(looks: Floats, mirrored_looks: Floats) -> bool:
+    """Whether mirror images would pass for examples: the others seldom reveal which of a pair is real."""
+    differences = looks - mirrored_looks
+    agreement = (differences * (differences.sum(axis=0) - differences)).sum(axis=1)
+    return bool(np.mean(agreement > 0) < _ONE_WAY_SHARE)
 
 
 def facing_other_way(looks: Floats, mirrored_looks: Floats) -> Array:
