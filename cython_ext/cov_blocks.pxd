@@ -16,6 +16,11 @@ cdef inline int entry_at(int i, int j) noexcept nogil:
     return i * (i + 1) // 2 + j if i >= j else j * (j + 1) // 2 + i
 
 
+cdef inline int32_t quotient(int32_t dividend, int32_t divisor) noexcept nogil:
+    # Exact in doubles, which have a vector division where integers have none.
+    return <int32_t>(<double>dividend / divisor)
+
+
 cdef inline void region_moments(
     const Grid* grid, const int32_t* windows, int x, int y, int width, int height, int first, I32* moments
 ) noexcept nogil:
@@ -43,7 +48,7 @@ cdef inline void window_scales(const Grid* grid, const int32_t* windows, F32* sc
 
 cdef inline void covariance(const Grid* grid, const Block* block, const int32_t* windows, F32* matrix) noexcept nogil:
     """Scaled by the window's spreads, and position by the region's own."""
-    cdef int width = 2 * CELL * block.width, height = 2 * CELL * block.height, k, other
+    cdef int width = 2 * CELL * block.width, height = 2 * CELL * block.height, k, other, place, row
     cdef int32_t lefts[16]
     cdef int32_t tops[16]
     cdef I32 moments[MOMENTS]
@@ -51,8 +56,10 @@ cdef inline void covariance(const Grid* grid, const Block* block, const int32_t*
     cdef F32 means[VALUES]
     cdef F32 share = f32(1.0 / (width * height))
     for k in range(16):
-        lefts[k] = CELL * (windows[k] % <int32_t>grid.stride + block.x)
-        tops[k] = CELL * (windows[k] % grid.period // <int32_t>grid.stride + block.y)
+        place = windows[k] - quotient(windows[k], grid.period) * grid.period
+        row = quotient(place, <int32_t>grid.stride)
+        lefts[k] = CELL * (place - row * <int32_t>grid.stride + block.x)
+        tops[k] = CELL * (row + block.y)
     for k in range(3):
         other = min(16 * k, MOMENTS - 16)
         region_moments(grid, windows, block.x, block.y, 2 * block.width, 2 * block.height, other, moments + other)
@@ -79,39 +86,51 @@ cdef inline F32 with_position(I32 moment, I32 total, I32 start, int length, F32 
     return to_f32(twice_centred) * share / square_root(f32((length * length - 1) / 3.0))
 
 
+cdef inline void sweep_row(F32* matrix, const F32* column, F32 inverse, int pivot, int i) noexcept nogil:
+    if i == pivot:
+        matrix[entry_at(i, i)] = f32(0) - inverse
+        return
+    cdef F32 scaled = column[i] * inverse
+    cdef int j
+    for j in range(i + 1):
+        matrix[entry_at(i, j)] = matrix[entry_at(i, j)] - scaled * column[j]
+    matrix[entry_at(i, pivot)] = scaled
+
+
 cdef inline void sweep(F32* matrix, int pivot) noexcept nogil:
     """Sweeping every pivot of a symmetric matrix leaves minus its inverse."""
     cdef F32 column[SIDE]
-    cdef F32 scaled, inverse = f32(1) / matrix[entry_at(pivot, pivot)]
-    cdef int i, j
+    cdef F32 inverse = f32(1) / matrix[entry_at(pivot, pivot)]
+    cdef int i
     for i in range(SIDE):
         column[i] = matrix[entry_at(i, pivot)]
-    for i in range(SIDE):
-        if i != pivot:
-            scaled = column[i] * inverse
-            for j in range(i + 1):
-                if j != pivot:
-                    matrix[entry_at(i, j)] = matrix[entry_at(i, j)] - scaled * column[j]
-            matrix[entry_at(i, pivot)] = scaled
-    matrix[entry_at(pivot, pivot)] = f32(0) - inverse
+    # Written out here and below, because the compiler must know every index and will not unroll so much.
+    sweep_row(matrix, column, inverse, pivot, 0)
+    sweep_row(matrix, column, inverse, pivot, 1)
+    sweep_row(matrix, column, inverse, pivot, 2)
+    sweep_row(matrix, column, inverse, pivot, 3)
+    sweep_row(matrix, column, inverse, pivot, 4)
+    sweep_row(matrix, column, inverse, pivot, 5)
+    sweep_row(matrix, column, inverse, pivot, 6)
+    sweep_row(matrix, column, inverse, pivot, 7)
 
 
 cdef inline void logarithm(const F32* matrix, F32* result) noexcept nogil:
     """log(I + C / 0.02) as a sum of three inverses, within 0.026 for eigenvalues of C up to 100."""
     cdef float[3] poles = [0.06925989, 1.43423008, 40.62168918]
     cdef float[3] weights = [0.18451001, 4.57087071, 152.07912041]
+    cdef float identity[ENTRIES]
     cdef F32 work[ENTRIES]
     cdef int term, k
     for k in range(ENTRIES):
-        result[k] = f32(0)
+        identity[k] = 0
     for k in range(SIDE):
-        result[entry_at(k, k)] = f32(9.62027085)
+        identity[entry_at(k, k)] = 1
+    for k in range(ENTRIES):
+        result[k] = f32(identity[k] * <float>9.62027085)
     for term in range(3):
         for k in range(ENTRIES):
-            work[k] = matrix[k]
-        for k in range(SIDE):
-            work[entry_at(k, k)] = work[entry_at(k, k)] + f32(poles[term])
-        # Written out, so that the compiler knows every index.
+            work[k] = matrix[k] + f32(identity[k] * poles[term])
         sweep(work, 0)
         sweep(work, 1)
         sweep(work, 2)
@@ -141,7 +160,7 @@ cdef inline void describe_cov(
     cdef int i, j, count = SIDE // 2
     for i in range(16):
         windows[i] = given[min(i, 2 * pairs - 1)]
-        batch.gains[i] = 0
+        batch.gains[i] = 0  # masked out, but read
     covariance(grid, block, windows, matrix)
     logarithm(matrix, logs)
     for i in range(SIDE // 2):
