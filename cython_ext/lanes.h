@@ -137,14 +137,20 @@ LANES_INLINE F32 square_root(F32 a) {
 LANES_INLINE F32 multiply_add(F32 a, F32 b, F32 c) {
 #if PART_BYTES >= 32
     RETURN_PARTS(F32, X86(fmadd_ps)(a.part[p], b.part[p], c.part[p]));
+#elif defined(NEON)
+    RETURN_PARTS(F32, vfmaq_f32(c.part[p], a.part[p], b.part[p]));
 #else
     return a * b + c;
 #endif
 }
 #define X86_PARTS(L, name) RETURN_PARTS(L, X86(name)((X86_INT)a.part[p], (X86_INT)b.part[p]))
+#define NEON_PRODUCTS(t, p) vmull_##t(vget_low_##t(a.part[p]), vget_low_##t(b.part[p])), vmull_high_##t(a.part[p], b.part[p])
 LANES_INLINE U16 multiply_high(U16 a, U16 b) {
 #ifdef X86
     X86_PARTS(U16, mulhi_epu16);
+#elif defined(NEON)
+    auto highs = [](uint32x4_t x, uint32x4_t y) { return vuzp2q_u16((uint16x8_t)x, (uint16x8_t)y); };
+    RETURN_PARTS(U16, highs(NEON_PRODUCTS(u16, p)));
 #else
     RETURN_LANES(uint16_t, uint32_t(lane(a, i)) * lane(b, i) >> 16);
 #endif
@@ -152,6 +158,9 @@ LANES_INLINE U16 multiply_high(U16 a, U16 b) {
 LANES_INLINE I16 multiply_high(I16 a, I16 b) {
 #ifdef X86
     X86_PARTS(I16, mulhi_epi16);
+#elif defined(NEON)
+    auto highs = [](int32x4_t x, int32x4_t y) { return vuzp2q_s16((int16x8_t)x, (int16x8_t)y); };
+    RETURN_PARTS(I16, highs(NEON_PRODUCTS(s16, p)));
 #else
     RETURN_LANES(int16_t, lane(a, i) * lane(b, i) >> 16);
 #endif
@@ -160,7 +169,7 @@ LANES_INLINE I32 dot_pairs(I16 a, I16 b) {
 #ifdef X86
     X86_PARTS(I32, madd_epi16);
 #elif defined(NEON)
-    RETURN_PARTS(I32, vpaddq_s32(vmull_s16(vget_low_s16(a.part[p]), vget_low_s16(b.part[p])), vmull_high_s16(a.part[p], b.part[p])));
+    RETURN_PARTS(I32, (vpaddq_s32)(NEON_PRODUCTS(s16, p)));
 #else
     RETURN_LANES(int32_t, int64_t(lane(a, 2 * i) * lane(b, 2 * i)) + lane(a, 2 * i + 1) * lane(b, 2 * i + 1));
 #endif
@@ -206,10 +215,22 @@ LANES_INLINE int count_bits(uint32_t bits) {
     return count;
 #endif
 }
+#ifdef NEON
+LANES_INLINE uint8x16_t bytes_of_lanes(uint32x4_t lanes) { return (uint8x16_t)(lanes * 0x04040404 + 0x03020100); }
+#endif
 // Writes the 32-bit lanes whose bit is set, in order, and may scribble on the rest of 16 places.
 PRIMITIVE void store_chosen(T* to, Lanes<T> a, uint32_t bits) {
 #if PART_BYTES == 64
     _mm512_storeu_si512(to, _mm512_mask_compress_epi32((__m512i)a.part[0], bits, (__m512i)a.part[0]));
+#elif defined(NEON)
+    // For each choice among four lanes: which they are, at two bits each, and how many, in a nibble.
+    static const uint8_t chosen[16] = {0, 0, 1, 4, 2, 8, 9, 0x24, 3, 0x0c, 0x0d, 0x34, 0x0e, 0x38, 0x39, 0xe4};
+    EACH(p, 4) {
+        const int four = bits >> 4 * p & 15;
+        const uint32x4_t from = vshlq_u32(vdupq_n_u32(chosen[four]), int32x4_t{0, -2, -4, -6}) & 3;
+        vst1q_u8((uint8_t*)to, vqtbl1q_u8((uint8x16_t)a.part[p], bytes_of_lanes(from)));
+        to += 0x4332322132212110 >> 4 * four & 15;
+    }
 #else
     EACH(i, 16) { *to = lane(a, i); to += bits >> i & 1; }
 #endif
@@ -289,6 +310,10 @@ PRIMITIVE Lanes<T> lookup32(const T* table, I32 index) {
         r.part[p] = (typename Lanes<T>::Part)_mm256_blendv_ps(_mm256_blendv_ps(eight(0), eight(1), bit3), _mm256_blendv_ps(eight(2), eight(3), bit3), bit4);
     }
     return r;
+#elif defined(NEON)
+    const uint8x16x4_t low = vld1q_u8_x4((const uint8_t*)table), high = vld1q_u8_x4((const uint8_t*)(table + 16));
+    auto at = [&](int p) { return bytes_of_lanes((uint32x4_t)index.part[p]); };
+    RETURN_PARTS(Lanes<T>, vqtbx4q_u8(vqtbl4q_u8(low, at(p)), high, at(p) - 64));
 #else
     RETURN_LANES(T, table[lane(index, i)]);
 #endif
