@@ -349,39 +349,38 @@ LANES_INLINE U16 table_bit(const uint8_t* table, U16 code) {
     RETURN_LANES(uint16_t, table[lane(code, i) >> 3] << (15 - (lane(code, i) & 7)));
 #endif
 }
-// Lane i of columns[k] becomes words[starts[i] + k], for k below 8.
+// Lane i of columns[k] becomes words[starts[i] + k], for k below 8 and i below PART_WORDS. Other lanes are 0.
 LANES_INLINE void gather_words(const uint16_t* words, const int32_t* starts, U16* columns) {
 #if defined(X86) || defined(NEON)
-    EACH(p, U16::PARTS) {
-        U16::Part rows[8], zipped[8];
-        EACH(r, 8) {
-            auto run = [&](int g) {
-                uint64_t two;  // loads limit the speed, so two starts share one
-                std::memcpy(&two, starts + p * U16::PER_PART + 8 * g + (r & ~1), 8);
-                return words + uint32_t(two >> 32 * (r & 1));
-            };
+    EACH(k, 8) columns[k] = splat(uint16_t(0));
+    U16::Part rows[8], zipped[8];
+    EACH(r, 8) {
+        auto run = [&](int g) {
+            uint64_t two;  // loads limit the speed, so two starts share one
+            std::memcpy(&two, starts + 8 * g + (r & ~1), 8);
+            return words + uint32_t(two >> 32 * (r & 1));
+        };
 #if PART_BYTES == 64
-            __m512i all = _mm512_castsi128_si512(_mm_loadu_si128((const __m128i*)run(0)));
-            EACH(g, 3) all = _mm512_mask_broadcast_i32x4(all, 0xf0 << 4 * g, _mm_loadu_si128((const __m128i*)run(g + 1)));
-            rows[r] = (U16::Part)all;
+        __m512i all = _mm512_castsi128_si512(_mm_loadu_si128((const __m128i*)run(0)));
+        EACH(g, 3) all = _mm512_mask_broadcast_i32x4(all, 0xf0 << 4 * g, _mm_loadu_si128((const __m128i*)run(g + 1)));
+        rows[r] = (U16::Part)all;
 #elif PART_BYTES == 32
-            rows[r] = (U16::Part)_mm256_loadu2_m128i((const __m128i*)run(1), (const __m128i*)run(0));
+        rows[r] = (U16::Part)_mm256_loadu2_m128i((const __m128i*)run(1), (const __m128i*)run(0));
 #else
-            rows[r] = ((const U16*)run(0))->part[0];
-#endif
-        }
-#ifdef X86
-#define ZIP(half, bits, a, b) (U16::Part)X86(unpack##half##_epi##bits)((X86_INT)a, (X86_INT)b)
-        EACH(r, 4) { zipped[r] = ZIP(lo, 16, rows[2 * r], rows[2 * r + 1]); zipped[r + 4] = ZIP(hi, 16, rows[2 * r], rows[2 * r + 1]); }
-        EACH(r, 4) { rows[r + (r & 2)] = ZIP(lo, 32, zipped[2 * r], zipped[2 * r + 1]); rows[r + (r & 2) + 2] = ZIP(hi, 32, zipped[2 * r], zipped[2 * r + 1]); }
-        EACH(r, 4) { columns[2 * r].part[p] = ZIP(lo, 64, rows[2 * r], rows[2 * r + 1]); columns[2 * r + 1].part[p] = ZIP(hi, 64, rows[2 * r], rows[2 * r + 1]); }
-#else
-        EACH(round, 3) {
-            EACH(r, 4) { zipped[2 * r] = vzip1q_u16(rows[r], rows[r + 4]); zipped[2 * r + 1] = vzip2q_u16(rows[r], rows[r + 4]); }
-            EACH(r, 8) columns[r].part[p] = rows[r] = zipped[r];
-        }
+        rows[r] = ((const U16*)run(0))->part[0];
 #endif
     }
+#ifdef X86
+#define ZIP(half, bits, a, b) (U16::Part)X86(unpack##half##_epi##bits)((X86_INT)a, (X86_INT)b)
+    EACH(r, 4) { zipped[r] = ZIP(lo, 16, rows[2 * r], rows[2 * r + 1]); zipped[r + 4] = ZIP(hi, 16, rows[2 * r], rows[2 * r + 1]); }
+    EACH(r, 4) { rows[r + (r & 2)] = ZIP(lo, 32, zipped[2 * r], zipped[2 * r + 1]); rows[r + (r & 2) + 2] = ZIP(hi, 32, zipped[2 * r], zipped[2 * r + 1]); }
+    EACH(r, 4) { columns[2 * r].part[0] = ZIP(lo, 64, rows[2 * r], rows[2 * r + 1]); columns[2 * r + 1].part[0] = ZIP(hi, 64, rows[2 * r], rows[2 * r + 1]); }
+#else
+    EACH(round, 3) {
+        EACH(r, 4) { zipped[2 * r] = vzip1q_u16(rows[r], rows[r + 4]); zipped[2 * r + 1] = vzip2q_u16(rows[r], rows[r + 4]); }
+        EACH(r, 8) columns[r].part[0] = rows[r] = zipped[r];
+    }
+#endif
 #else
     for (int k = 0; k < 8; ++k) for (int i = 0; i < 32; ++i) std::memcpy((char*)(columns + k) + 2 * i, words + starts[i] + k, 2);
 #endif
