@@ -65,7 +65,8 @@ def test_every_spelling_of_a_call(faces, photo):
     grey = cv2.cvtColor(photo, cv2.COLOR_BGR2GRAY)
     frozen = grey.copy()
     frozen.flags.writeable = False
-    for image in (grey, grey[..., None], frozen, cv2.UMat(photo), cv2.Mat(photo), np.asfortranarray(photo)):
+    mat = getattr(cv2, "Mat", np.asarray)(photo)  # Debian's cv2 has none
+    for image in (grey, grey[..., None], frozen, cv2.UMat(photo), mat, np.asfortranarray(photo)):
         assert faces.detectMultiScale(image, 1.25, 2, 0, (30, 30)).tolist() == expected
     for size in ([30, 30], np.array([30, 30]), (30.0, np.float32(30))):
         keywords = {"scaleFactor": np.float32(1.25), "minNeighbors": np.int64(2), "maxSize": None}

@@ -81,7 +81,7 @@ def plain_figures(found, truth):
     total, ends = sum(map(len, truth)), range(len(hits) + 1)
     misses = [
         min(1 - sum(hits[:end]) / total for end in ends if hits[:end].count(False) / len(truth) <= rate)
-        for rate in 10 ** np.linspace(-2, 0, 9)
+        for rate in (10 ** np.linspace(-2, 0, 9)).round(12)
     ]
     precisions = [sum(hits[:end]) / end for end in ends[1:]]
     return np.prod(misses) ** (1 / 9), sum(max(precisions[i:]) for i, hit in enumerate(hits) if hit) / total

@@ -25,6 +25,7 @@ IMAGE_SUFFIXES = (
 )
 _JPEG_FORMATS = ("JPEG", "MPO")
 _EXIF_ORIENTATION = 0x0112
+_TIFF_SIDES = (256, 257)
 _SIDEWAYS = (5, 6, 7, 8)
 _TOO_LARGE = f"the image is over the limit of {MAX_PIXELS // 10**6} megapixels"
 
@@ -63,8 +64,11 @@ def image_size(path: str | os.PathLike[str]) -> Size:
     with _reading(path), open(path, "rb") as file:
         picture = _open(file)
         width, height = picture.size
+        if is_tiff := picture.format == "TIFF":  # whether Pillow has turned its size varies by release
+            width, height = (picture.getexif()[tag] for tag in _TIFF_SIDES)
         # Asked for EXIF that its header lacks, a PNG would decode itself to look further.
-        sideways = "exif" in picture.info and picture.getexif().get(_EXIF_ORIENTATION) in _SIDEWAYS
+        has_exif = is_tiff or "exif" in picture.info
+        sideways = has_exif and picture.getexif().get(_EXIF_ORIENTATION) in _SIDEWAYS
         return (height, width) if sideways else (width, height)
 
 
@@ -118,7 +122,8 @@ def _upright(picture: Picture) -> Picture:
     from PIL.ImageOps import exif_transpose
 
     picture.load()  # which turns a TIFF by itself
-    return exif_transpose(picture) if picture.getexif().get(_EXIF_ORIENTATION, 1) != 1 else picture
+    is_upright = picture.format == "TIFF" or picture.getexif().get(_EXIF_ORIENTATION, 1) == 1
+    return picture if is_upright else exif_transpose(picture)
 
 
 def _to_array(picture: Picture, grey: bool) -> Image:
