@@ -1,4 +1,4 @@
-"""HOG training with no tuning flags, on small sets of tight grey crops and backgrounds no larger than them."""
+"""HOG training with no tuning flags, on small sets of tight grey crops and backgrounds of the same size."""
 
 from __future__ import annotations
 

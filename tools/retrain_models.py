@@ -3,31 +3,30 @@
 from __future__ import annotations
 
 import argparse
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from peers import stock
-from training_runs import TRAINCASCADE, measure, write_list
 
 import cv_premap
-from cv_premap.evaluation.matching import overlaps
-from cv_premap.formats.annotations import read_annotations
-from cv_premap.formats.cascades import load_cascade, save_cascade
-from cv_premap.formats.images import read_image
+from cv_premap.evaluation.matching import overlaps, reshaped
+from cv_premap.formats.annotations import Annotations, read_annotations
+from cv_premap.formats.cascades import save_cascade
+from cv_premap.formats.images import image_size, read_image
 from cv_premap.formats.lists import read_image_list
 from cv_premap.model.premapped import PremappedCascade
+from cv_premap.training.log import TrainingLog
 
 BUNDLED = Path(__file__).parent.parent / "cv_premap" / "data"
-COMMON = ["-featureType", "HOG", "-mirror", "-holdBack", 0]
-ROOMY = ["-precalcValBufSize", 4096]
+FALSE_POSITIVES = 0.1  # an image, on the validation photos, at the person model's default threshold
 
 
-def trained(work: Path, flags: list[object]) -> PremappedCascade:
-    cost = measure([*TRAINCASCADE, "-data", work / "run", *COMMON, *flags], work / "log")
-    print(f"trained in {cost.cpu_seconds:.0f} CPU seconds and {cost.peak_mib:.0f} MiB", flush=True)
-    return load_cascade(work / "run" / "cascade.xml")
+def trained(positives: object, backgrounds: object = None, **settings: object) -> PremappedCascade:
+    roomy = {"precalc_val_buf_size": 5120, "log": TrainingLog.console()}
+    return cv_premap.train(
+        positives, backgrounds, feature_type="HOG", mirror=True, hold_back=0, **roomy, **settings
+    )
 
 
 def street_photos(data: Path) -> list:
@@ -39,32 +38,42 @@ def street_photos(data: Path) -> list:
     return [photo for photo in photos if photo.path.name not in validation]
 
 
-def backgrounds_without_people(data: Path, work: Path) -> Path:
-    paths = [entry.path for entry in read_image_list(data / "inria/train-bg.txt")]
-    return write_list(
-        work / "bg.txt", paths + [photo.path for photo in street_photos(data) if not len(photo.boxes)]
+def inria_backgrounds(data: Path) -> list[Path]:
+    return [entry.path for entry in read_image_list(data / "inria/train-bg.txt")]
+
+
+def people(data: Path) -> Annotations:
+    """INRIA's crops and VOC's whole, upright people. The rest of a crop may hold others, so it is ignored."""
+    images = []
+    for crop in read_annotations(data / "inria/train.info").images:
+        boxes = np.vstack([crop.boxes, [0, 0, *image_size(crop.path)]])
+        images.append(
+            replace(crop, boxes=boxes, ignored=np.array([False, True]), truncated=np.zeros(2, bool))
+        )
+    for photo in street_photos(data):
+        width, height = photo.boxes[:, 2:].T
+        upright = ~photo.ignored & ~photo.truncated & (height >= 70) & (width <= 0.5 * height)
+        # INRIA's people are framed by their height alone.
+        boxes = np.where(upright[:, None], reshaped(photo.boxes, 0.4), photo.boxes)
+        images.append(replace(photo, boxes=boxes, ignored=~upright))
+    return Annotations(images)
+
+
+def person(data: Path) -> PremappedCascade:
+    window = {"width": 64, "height": 128, "object_size": (40, 100)}
+    effort = {"num_neg": 20_000, "augment": 8, "min_weak_count": 200}
+    model = trained(people(data), inria_backgrounds(data), mine_positives=True, **window, **effort)
+    curve = cv_premap.evaluate(model, data / "people-validation/scenes.info").miss_curve
+    return replace(
+        model, min_score=round(float(curve.thresholds[curve.false_rate <= FALSE_POSITIVES][-1]), 1)
     )
 
 
-def person(data: Path, work: Path) -> PremappedCascade:
-    lines = []
-    for entry in read_annotations(data / "inria/train.info").images + street_photos(data):
-        boxes = entry.boxes[~entry.ignored & ~entry.truncated]
-        for x, y, width, height in boxes[(boxes[:, 3] >= 70) & (boxes[:, 2] <= 0.5 * boxes[:, 3])]:
-            # INRIA's people are framed by their height alone.
-            box = np.rint([x + width / 2 - 0.2 * height, y, 0.4 * height, height]).astype(int)
-            lines.append(f"{entry.path.resolve()} 1 {' '.join(map(str, box))}\n")
-    (work / "people.info").write_text("".join(lines))
-    sources = ["-info", work / "people.info", "-bg", backgrounds_without_people(data, work)]
-    window = ["-w", 64, "-h", 128, "-objectSize", "40x100"]
-    return trained(work, [*sources, *window, *ROOMY])
-
-
-def face(data: Path, work: Path) -> PremappedCascade:
-    model = trained(work, ["-info", data / "faces/train.info", "-bg", backgrounds_without_people(data, work)])
-    return framed_like_frontalface(
-        model, [read_image(photo.path) for photo in street_photos(data) if len(photo.boxes)]
-    )
+def face(data: Path) -> PremappedCascade:
+    photos = street_photos(data)
+    backgrounds = inria_backgrounds(data) + [photo.path for photo in photos if not len(photo.boxes)]
+    model = trained(data / "faces/train.info", backgrounds)
+    return framed_like_frontalface(model, [read_image(photo.path) for photo in photos if len(photo.boxes)])
 
 
 def framed_like_frontalface(model: PremappedCascade, photos: list[np.ndarray]) -> PremappedCascade:
@@ -92,8 +101,8 @@ def framed_like_frontalface(model: PremappedCascade, photos: list[np.ndarray]) -
     )
 
 
-def car(data: Path, work: Path) -> PremappedCascade:
-    return trained(work, ["-info", data / "voc-cars/trainval", "-class", "car", "-views", 3])
+def car(data: Path) -> PremappedCascade:
+    return trained(data / "voc-cars/trainval", label="car", views=3)
 
 
 RECIPES = {recipe.__name__: recipe for recipe in (person, face, car)}
@@ -108,8 +117,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=BUNDLED, help="the folder for the models")
     args = parser.parse_args()
     for name in args.only:
-        with tempfile.TemporaryDirectory() as work:
-            save_cascade(RECIPES[name](args.data, Path(work)), args.output / f"{name}.xml")
+        save_cascade(RECIPES[name](args.data), args.output / f"{name}.xml")
 
 
 if __name__ == "__main__":

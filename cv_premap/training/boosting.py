@@ -109,14 +109,19 @@ class Booster:
     def verdict(self, min_hit_rate: float) -> Verdict:
         """The highest threshold that keeps `min_hit_rate` of the positives, and how the stage then does."""
         positives, negatives = self.sums[: self.num_positives], self.sums[self.labels < 0]
-        # The tolerance lets 0.995 of 2000 mean 1990, however 0.995 was rounded.
-        lost = min(int((1 - min_hit_rate + 1e-7) * len(positives)), len(positives) - 1)
-        weakest = np.partition(positives, lost)[lost]
+        weakest = weakest_kept(positives, min_hit_rate)
         threshold = np.float32(weakest)
         if pass_mark(threshold) > weakest:  # in large sums, float32's rounding exceeds the slack
             threshold = np.nextafter(threshold, np.float32(-np.inf))
         mark = pass_mark(threshold)
         return Verdict(float(threshold), float(np.mean(positives >= mark)), float(np.mean(negatives >= mark)))
+
+
+def weakest_kept(sums: Array, share: float) -> float:
+    """The lowest of the best `share` of these sums."""
+    # The tolerance lets 0.995 of 2000 mean 1990, however 0.995 was rounded.
+    lost = min(int((1 - share + 1e-7) * len(sums)), len(sums) - 1)
+    return float(np.partition(sums, lost)[lost])
 
 
 def pass_mark(threshold: float | np.float32) -> float:

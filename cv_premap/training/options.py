@@ -158,6 +158,14 @@ class TrainingOptions:
     max_weak_count: int = setting(
         100, "-maxWeakCount", whole(1), "most weak classifiers in a stage", saved="stageParams/maxWeakCount"
     )
+    min_weak_count: int = setting(
+        1,
+        "-minWeakCount",
+        whole(1),
+        "least weak classifiers in late stages, which cost little time and add accuracy",
+        PREMAPPED,
+        "stageParams/minWeakCount",
+    )
     mode: str = setting(
         "BASIC", "-mode", one_of("BASIC", "CORE", "ALL"), "the Haar pool", ("HAAR",), "featureParams/mode"
     )
@@ -175,7 +183,13 @@ class TrainingOptions:
     object_size: tuple[int, int] | None = setting(
         None, "-objectSize", SIZE, "the object's size in the middle of the window", PREMAPPED, "objectSize"
     )
-    mirror: bool = setting(False, "-mirror", SWITCH, "add each positive's mirror image", saved="mirror")
+    mirror: bool = setting(
+        False,
+        "-mirror",
+        SWITCH,
+        "add each positive's mirror image; HOG and COV do if the positives face both ways",
+        saved="mirror",
+    )
     seed: int = setting(0, "-seed", whole(0, 2**31 - 1), "the same seed gives the same file")
     num_features: int | None = setting(None, "-numFeatures", whole(1), "features drawn in each round")
     num_refs: int = setting(8, "-numRefs", whole(1), "reference samples tried for each feature", PREMAPPED)
@@ -255,16 +269,20 @@ _PREMAPPED_DEFAULTS: dict[str, Any] = {
     "width": None,
     "height": None,
     "num_pos": None,
-    "num_neg": 5000,
+    "num_neg": 8000,
     "boost_type": "RAB",
     "min_hit_rate": 0.999,
     "weight_trim_rate": 1.0,
-    "max_weak_count": 150,
+    "min_weak_count": 130,
+    "max_weak_count": 200,
     "num_features": 100,
     "augment": None,
     "refine_refs": True,
 }
-DEFAULTS: Mapping[str, Mapping[str, Any]] = {"HOG": _PREMAPPED_DEFAULTS, "COV": _PREMAPPED_DEFAULTS}
+DEFAULTS: Mapping[str, Mapping[str, Any]] = {
+    "HOG": _PREMAPPED_DEFAULTS,
+    "COV": _PREMAPPED_DEFAULTS | {"num_neg": 5000},
+}
 
 
 def checked(name: str, value: Any) -> Any:

@@ -21,8 +21,8 @@ _PLAIN_CHUNK = 256
 # Half a scan step in place and scale, and a little in shape and angle.
 _SHIFT_STEPS = 0.4
 _LOG_SCALE = 0.035
-_LOG_ASPECT = 0.04
-_RADIANS = 0.04
+_LOG_ASPECT = 0.03
+_RADIANS = 0.03
 
 
 @dataclass(frozen=True)

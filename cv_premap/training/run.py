@@ -27,8 +27,9 @@ from cv_premap.training.positives import Positives
 from cv_premap.training.record import StageRecord, TrainingRecord
 from cv_premap.training.scenes import Scene
 
-_MOST_WINDOWS = 60e6  # that a stage scans of backgrounds which never run out
-_MOST_PART_WINDOWS = 6e6
+# Varied scenes never run out, so a stage gives up after scanning this many windows for each negative sought.
+_PATIENCE = {"HOG": 12_000, "COV": 8_000}
+_PARTS_PATIENCE = 0.08  # of that
 _CLASSIC_QUOTA = 10  # Haar and LBP scan so fast that visits, not windows, are what mining costs
 
 
@@ -81,9 +82,10 @@ class Run:
 
         library, scenes = self.dataset.library, list(map(Scene, self.dataset.training.scenes))
         if options.is_premapped and options.augment:
-            backgrounds = Miner(scenes, library, layout, family.describe, True, _MOST_WINDOWS)
+            most_windows = _PATIENCE[options.feature_type] * max(options.num_neg, 1000)
+            backgrounds = Miner(scenes, library, layout, family.describe, True, most_windows)
             scenes = [Scene.of_parts(patch, layout) for patch in patches]
-            parts = Miner(scenes, library, layout, family.describe, True, _MOST_PART_WINDOWS)
+            parts = Miner(scenes, library, layout, family.describe, True, _PARTS_PATIENCE * most_windows)
         else:
             quota = LEAST_QUOTA if options.is_premapped else _CLASSIC_QUOTA
             backgrounds, parts = Miner(scenes, library, layout, family.describe, False, math.inf, quota), None

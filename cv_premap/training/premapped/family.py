@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,15 +14,24 @@ from cv_premap.arrays import Array, Floats, Image
 from cv_premap.detection.premapped import compile_cascade
 from cv_premap.formats import premapped_cascade
 from cv_premap.model.premapped import DIMENSIONS, NO_WEAKS, TABLE_BINS, WEAK, PremappedCascade, check_weaks
-from cv_premap.training.boosting import Booster
+from cv_premap.training.boosting import Booster, weakest_kept
 from cv_premap.training.family import RoundListener
 from cv_premap.training.options import TrainingOptions
 from cv_premap.training.premapped.search import Plane, Search, block_pool
 
-_SHRINKAGE = 0.3
-_CARRY = 0.6  # how much of the earlier stages' score a stage's weights start from
-_LEAST_WEAKS, _GROWTH, _RELAX, _RELAX_FROM, _SLACK = 100, 1.45, 1.0, 5, 0.0
-_KEEP, _EARLY, _ECARRY, _ESHRINK, _EFEAT = 0.9, 4, 0.7, 0.6, 3
+
+class _Pace(NamedTuple):
+    shrinkage: float
+    carry: float  # how much of the earlier stages' score the weights start from
+    breadth: int  # times -numFeatures
+
+
+# Nearly every window meets the first stages, so they are made short. The rest learn slowly, to generalise.
+_EARLY_STAGES = 4
+_EARLY, _LATE = _Pace(0.6, 0.7, 3), _Pace(0.27, 0.6, 1)
+_GROWTH = 1.45  # of a stage's least length, up to -minWeakCount
+# Once negatives are scarce, a stage lets most of them by, so that the next has something to learn from.
+_SCARCE_SURVIVAL = 0.9
 _TABLE_SPAN = 3  # standard deviations either side of the mean
 _TABLE_BLUR = np.exp(-0.5 * (np.arange(-4, 5) / 1.5) ** 2)
 _TABLE_PRIOR = 0.002  # weight added to both classes in every bin
@@ -78,52 +87,49 @@ class PremappedFamily:
         on_round: RoundListener,
     ) -> Array | None:
         options, split = self._options, len(positives)
-        scores = np.concatenate([self.score(earlier, positives), self.score(earlier, negatives)]).astype(
-            np.float32
-        )
-        early = len(earlier) < _EARLY
-        if early:
-            options = replace(options, num_features=options.num_features * _EFEAT)
-        start = (_ECARRY if early else _CARRY) * scores.astype(np.float64)
-        start -= 0.5 * (np.log(np.exp(-start[:split]).mean()) - np.log(np.exp(start[split:]).mean())) * -1
+        pace = _EARLY if len(earlier) < _EARLY_STAGES else _LATE
+        scores = np.concatenate([self.score(earlier, positives), self.score(earlier, negatives)])
+        start = _balanced(pace.carry * scores, split)
         booster = Booster(
-            options.boost_type,
-            split,
-            len(negatives),
-            shrinkage=_ESHRINK if early else _SHRINKAGE,
-            start=start,
-            balanced=True,
+            options.boost_type, split, len(negatives), shrinkage=pace.shrinkage, start=start, balanced=True
         )
-        search = Search(options, self._cascade, self._pool, positives, negatives)
-        weaks, trail = [], []
-        least = min(_LEAST_WEAKS, round(_GROWTH ** len(earlier)))
+        candidates = pace.breadth * (options.num_features or 1)
+        search = Search(options, self._cascade, self._pool, candidates, positives, negatives)
+        least = min(options.min_weak_count, round(_GROWTH ** min(len(earlier), 100)))
+        weaks: list[Array] = []
+        trail = []
+        running = scores.astype(np.float32)
         while len(weaks) < options.max_weak_count:
             weak, values = _tabulate(search.best_plane(booster, rng), booster)
             booster.add(values)
-            scores = scores + values
+            running = running + values
             weaks.append(weak)
-            trail.append(scores[:split])
-            lost = int((1 - options.min_hit_rate + 1e-7) * split)
-            threshold = np.partition(scores[:split], lost)[lost]
-            false_alarm_rate = np.mean(scores[split:] >= threshold)
-            if _RELAX and len(earlier) >= _RELAX_FROM:
-                threshold = min(
-                    threshold,
-                    np.quantile(
-                        scores[split:],
-                        1 - (_KEEP if len(negatives) < options.num_neg else options.max_false_alarm_rate),
-                        method="lower",
-                    ),
-                )
-            passed = scores >= threshold
+            trail.append(running[:split])
+            threshold, is_enough = self._threshold(running[:split], running[split:], len(earlier))
+            passed = running >= threshold
             on_round(len(weaks), float(passed[:split].mean()), float(passed[split:].mean()))
-            if false_alarm_rate <= options.max_false_alarm_rate and len(weaks) >= least:
+            if is_enough and len(weaks) >= least:
                 break
-        stage = np.array(weaks, WEAK)
-        lowest = np.array(trail)[:, passed[:split]].min(axis=1)
-        stage["floor"] = lowest - (lowest[-1] - threshold)
-        stage["floor"][:-1] -= np.float32(_SLACK * scores[:split].std())
+        if len(np.unique(running)) == 1:
+            return None
+        # Within the stage, a window is rejected once it falls behind every positive that will pass.
+        stage, lowest = np.array(weaks, WEAK), np.array(trail)[:, passed[:split]].min(axis=1)
+        stage["floor"] = np.minimum(lowest - (lowest[-1] - threshold), lowest)
+        stage["floor"][-1] = threshold
         return stage
+
+    def _threshold(self, positives: Array, negatives: Array, stage: int) -> tuple[np.float32, bool]:
+        """The score to reject below, and whether the stage could meet both of its rates."""
+        options = self._options
+        threshold = weakest_kept(positives, options.min_hit_rate)
+        is_enough = bool(np.mean(negatives >= threshold) <= options.max_false_alarm_rate)
+        if stage > _EARLY_STAGES and options.min_weak_count > 1:
+            # A long stage could reject more than it must, but unseen objects score lower than these.
+            survival = options.max_false_alarm_rate
+            if len(negatives) < options.num_neg:
+                survival = max(survival, _SCARCE_SURVIVAL)
+            threshold = min(threshold, weakest_kept(negatives, survival))
+        return np.float32(threshold), is_enough
 
     def stage_to_tree(self, stage: Array) -> dict[str, Any]:
         return premapped_cascade.stage_to_tree(stage)
@@ -132,6 +138,12 @@ class PremappedFamily:
         stage = premapped_cascade.stage_from_tree(tree)
         check_weaks(stage, self._empty.views[0].cells)
         return stage
+
+
+def _balanced(sums: Floats, split: int) -> Floats:
+    """Shifted so that positives and negatives start with the same weight."""
+    positive, negative = (np.logaddexp.reduce(x) - np.log(len(x)) for x in (-sums[:split], sums[split:]))
+    return np.asarray(sums + (positive - negative) / 2)
 
 
 def _tabulate(plane: Plane, booster: Booster) -> tuple[Array, Array]:

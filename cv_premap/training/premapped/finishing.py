@@ -18,8 +18,8 @@ from cv_premap.training.premapped.search import block_pool
 
 TYPICAL_SCORE = 10.0  # of a positive; the default threshold is 0
 _NEIGHBOUR_SCORE = 0.3
-_OCTAVE_SCORE = 1.5
-_FALSE_WINDOWS = 0.2  # that reach the default threshold in a frame of background
+_OCTAVE_SCORE = 2.0
+_FALSE_WINDOWS = 0.1  # that reach the default threshold in a frame of background
 _FRAME, _LEAST_WINDOWS = (640, 480), 10_000
 _TAIL = 40
 _REGRESSION_SPREAD = 3  # times the jitter that the stages were trained on

@@ -21,12 +21,12 @@ _CONTEXT = 8  # either side of the object
 _JITTER = 2
 
 _SMALLER_THAN_SEEN = 0.8  # scenes hold objects somewhat smaller than most examples
-_OVERHANG = 0.06  # of an object's size that may lie outside the image
+_OVERHANG = 0.1  # of an object's size that may lie outside the image
 _MEASURED = 200
 
 
 def choose_object_size(instances: Sequence[Instance]) -> Size:
-    """The smallest object to detect without being asked: of the boxes' usual shape, and no larger than need be."""
+    """The smallest object to detect by default: of the boxes' usual shape, and no larger than need be."""
     sizes = np.array([instance.box[2:] for instance in instances])
     aspect = float(np.median(sizes[:, 0] / sizes[:, 1]))
     shape = np.array([max(aspect, 1), max(1 / aspect, 1)])

@@ -32,7 +32,7 @@ from cv_premap.training.premapped.views import (
 from cv_premap.training.record import TrainingRecord
 from cv_premap.training.run import Run, with_mirrors
 
-_JITTERED_POSITIVES = 8000  # in a stage, unless the flags or the number of objects say otherwise
+_JITTERED_POSITIVES = 12000  # in a stage, unless the flags or the number of objects say otherwise
 _MOST_COPIES = 24
 _COMPARED = 400  # objects, with their mirror images
 _LEAST_AREA = 0.3  # of the smallest object to detect; anything smaller is a blur

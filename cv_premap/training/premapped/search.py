@@ -22,7 +22,6 @@ _PLAIN_DRAWS = 2000
 # Samples drawn to try every block, and to try the finalists.
 _SCREEN_DRAWS, _FINAL_DRAWS = 800, 3000
 _SCREEN_REFS = 4
-_COORD = True
 _FINALIST_SHARE = 0.08
 
 
@@ -53,15 +52,14 @@ class Search:
     options: TrainingOptions
     cascade: Cascade
     pool: Ints
+    candidates: int  # blocks drawn in a round
     positives: Array
     negatives: Array
 
     def best_plane(self, booster: Booster, rng: np.random.Generator) -> Plane:
         """With every sample's projection."""
         options = self.options
-        blocks = self.pool[
-            rng.choice(len(self.pool), min(options.num_features or 1, len(self.pool)), replace=False)
-        ]
+        blocks = self.pool[rng.choice(len(self.pool), min(self.candidates, len(self.pool)), replace=False)]
         refs = 1 if options.pre_map == "NONE" else options.num_refs
         if options.refine_refs:
             screened = self._fit_blocks(blocks, booster, _SCREEN_DRAWS, min(refs, _SCREEN_REFS), rng)
@@ -114,7 +112,7 @@ class Search:
     ) -> Plane:
         found, dots = np.empty((2, DIMENSIONS), np.int16), np.empty(len(weights) + 15, np.int32)
         mapping = MAPPINGS.index(self.options.pre_map)
-        by_coordinate = self.options.refine_refs and len(candidates) > 1 and _COORD
+        by_coordinate = self.options.refine_refs and len(candidates) > 1
         loss = kernels.plane_fit.fit(
             descriptors, weights, targets, candidates, mapping, _RIDGE, by_coordinate, found, dots
         )

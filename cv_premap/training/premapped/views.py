@@ -18,7 +18,7 @@ _COV_SIDE, _COV_X = 8, 6
 
 
 def group_by_shape(instances: Sequence[Instance], count: int) -> list[list[Instance]]:
-    """Groups of equal size, narrowest first. Whole objects set the borders, since cut ones can be any shape."""
+    """Groups of equal size, narrowest first. Whole objects set the borders, as cut ones have any shape."""
     aspects = np.array([instance.box[2] / instance.box[3] for instance in instances])
     whole = np.array([not instance.truncated for instance in instances])
     borders = np.quantile(aspects[whole] if whole.any() else aspects, np.linspace(0, 1, count + 1))
