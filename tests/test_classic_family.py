@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import pytest
+from stock_samples import needs_cv2_detector
 
 from cv_premap import threads
 from cv_premap.errors import InputError
@@ -57,6 +58,7 @@ def test_a_stage_meets_its_goals_and_generalises(feature_type, boost_type, depth
 @pytest.mark.parametrize(
     "settings", [{"mode": "ALL"}, {"mode": "ALL", "max_depth": 2}, {"feature_type": "LBP"}]
 )
+@needs_cv2_detector
 def test_scores_are_stock_opencvs(tmp_path, settings):
     family = make_family(max_false_alarm_rate=0.2, **settings)
     stages = [train_stage(family, seed)[0] for seed in (0, 2)]

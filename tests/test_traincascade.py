@@ -10,6 +10,7 @@ from html.parser import HTMLParser
 import cv2
 import numpy as np
 import pytest
+from stock_samples import needs_cv2_detector
 
 import cv_premap
 from cv_premap.cli import traincascade
@@ -87,6 +88,7 @@ def cascade_bytes(folder):
 @pytest.mark.parametrize(
     "flags", ["", "-featureType LBP", "-mode ALL -bt RAB -maxDepth 2", "-mode CORE -bt DAB -baseFormatSave"]
 )
+@needs_cv2_detector
 def test_stock_opencv_finds_the_object_with_the_same_boxes(run, out, flags):
     run(f"-numStages 6 -numNeg 800 {flags}")
     rng = np.random.default_rng(1)
@@ -162,6 +164,7 @@ def test_a_damaged_checkpoint_is_named(run, out, name):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize(("name", "code"), [("SIGKILL", -9), ("SIGINT", 130)])
+@needs_cv2_detector
 def test_a_stopped_run_leaves_a_cascade_and_resumes(run, words, out, name, code):
     command = COMMAND + words("-numStages 40 -minHitRate 0.9999 -maxFalseAlarmRate 0.7")
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
@@ -310,6 +313,7 @@ def test_the_report_stands_alone_and_keeps_names_as_text(run, data, tmp_path, ou
     assert all(attributes["src"].startswith("data:") for tag, attributes in tags if tag == "img")
 
 
+@needs_cv2_detector
 def test_a_run_that_opencv_left_resumes(run, shared, out):
     shutil.copytree(shared / "files/runs/haar_all_interrupted", out, copy_function=shutil.copyfile)
     out.chmod(0o755)

@@ -32,18 +32,17 @@ class Colours(enum.IntEnum):
 
 class _Workspaces(threading.local):
     def __init__(self) -> None:
-        self.by_isa: dict[str, Workspace] = {}
+        self.by_kind: dict[type[Workspace], Workspace] = {}
 
 
 _workspaces = _Workspaces()
 
 
-def workspace() -> Workspace:
-    """The calling thread's memory for resampling and scanning."""
-    isa = kernels.active()
-    if isa not in _workspaces.by_isa:
-        _workspaces.by_isa[isa] = kernels.scan.Workspace()
-    return _workspaces.by_isa[isa]
+def workspace(kind: type[Workspace]) -> Workspace:
+    """The calling thread's memory for resampling and scanning. Each instruction set has its own kind."""
+    if kind not in _workspaces.by_kind:
+        _workspaces.by_kind[kind] = kind()
+    return _workspaces.by_kind[kind]
 
 
 def make_pyramid(image: Image, colours: Colours, levels: int = 1) -> Pyramid:
@@ -57,5 +56,5 @@ def make_pyramid(image: Image, colours: Colours, levels: int = 1) -> Pyramid:
 def cut_layers(pyramid: Pyramid, layers: Array) -> Image:
     """The pixels of one or more layers of equal size: (layers, planes, height, width)."""
     crops = np.empty((len(layers), pyramid.planes, layers["height"][0], layers["width"][0]), np.uint8)
-    pyramid.cut(layers.view(np.uint8), crops, workspace())
+    pyramid.cut(layers.view(np.uint8), crops, workspace(kernels.scan.Workspace))
     return crops

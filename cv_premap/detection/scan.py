@@ -39,7 +39,8 @@ def scan(pyramid: Pyramid, scanner: Scanner, layers: Array) -> Array:
     """The HIT records of contiguous LAYER records, by layer, then y, then x, on any thread count."""
     count = threads.free_threads()
     job = kernels.scan.Scan(pyramid, scanner, layers.view(np.uint8), count, (MAX_HITS, MAX_WORK, MAX_SCRATCH))
-    threads.share(lambda: job.work(workspace()), min(count, int(job.pixels // _PIXELS_PER_THREAD)))
+    kind = kernels.scan.Workspace  # now, as a thread may come after the instruction set has changed
+    threads.share(lambda: job.work(workspace(kind)), min(count, int(job.pixels // _PIXELS_PER_THREAD)))
     if (limit := job.finish()) is not None:
         raise InputError(_REFUSALS[limit])
     return np.frombuffer(job.hits(), HIT)
