@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
@@ -23,12 +23,15 @@ from cv_premap.cv2_arguments import (
     as_size,
     raises_cv2_errors,
 )
-from cv_premap.detection.detector import Detections, Detector, detector_for
+from cv_premap.detection.detections import Detections
 from cv_premap.detection.grouping import OPENCV_EPS, group_boxes
 from cv_premap.errors import InputError
 from cv_premap.formats.cascades import load_cascade, save_cascade
 from cv_premap.formats.storage import FilePath, Source
 from cv_premap.model.cascade import Cascade
+
+if TYPE_CHECKING:
+    from cv_premap.detection.detector import Detector
 
 # Accepted and ignored, as in OpenCV since version 3.
 CASCADE_DO_CANNY_PRUNING = 1
@@ -172,6 +175,8 @@ class CascadeClassifier:
         return True
 
     def _take(self, source: Source | Cascade) -> bool:
+        from cv_premap.detection.detector import detector_for  # here, to keep `import cv_premap` quick
+
         try:
             self._detector = detector_for(_as_model(source))
         except ArgumentTypeError:

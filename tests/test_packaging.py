@@ -1,0 +1,59 @@
+"""What an install promises: a light import, no stray names, and instructions that match the metadata."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import cv_premap
+
+CHECKOUT = Path(__file__).parents[1]
+PACKAGE = Path(cv_premap.__file__).parent
+
+
+def python(code, folder):
+    return subprocess.run([sys.executable, "-c", code], cwd=folder, capture_output=True, text=True)
+
+
+def modules_after(code):
+    return set(python(f"{code}\nimport sys; print(*sys.modules)", PACKAGE.parent).stdout.split())
+
+
+def test_the_import_leaves_out_what_is_slow():
+    modules = modules_after("import cv_premap")
+    assert "cv_premap.classifier" in modules
+    assert not modules & {
+        "PIL",
+        "matplotlib",
+        "tqdm",
+        "yaml",
+        "cv_premap.training",
+        "cv_premap.detection.scan",
+    }
+
+
+def test_kernels_hide_none_of_the_users_modules():
+    names = {path.stem for path in (CHECKOUT / "cython_ext").glob("*.pyx")}
+    modules = modules_after(f"from cv_premap import kernels\nfor name in {names}: getattr(kernels, name)")
+    assert "cv_premap.kernels.grouping" in modules
+    assert not modules & names
+
+
+def test_an_unbuilt_checkout_says_what_to_do(tmp_path):
+    shutil.copytree(PACKAGE, tmp_path / "cv_premap", ignore=shutil.ignore_patterns("*.so", "*.pyd", "data"))
+    # An editable install would lend its own kernels.
+    code = (
+        "import sys; sys.meta_path = [f for f in sys.meta_path if 'editable' not in str(f)]; import cv_premap"
+    )
+    assert "Run `pip install -e .`" in python(code, tmp_path).stderr
+
+
+def test_the_command_that_spares_opencv_installs_all_else():
+    listed = (CHECKOUT / "pyproject.toml").read_text().partition("\ndependencies = [")[2].partition("]")[0]
+    needed = {name for name in re.findall(r'"([\w-]+)', listed) if not name.startswith("opencv")}
+    pages = [path.read_text("utf-8") for path in (CHECKOUT / "README.md", CHECKOUT / "docs/install.md")]
+    commands = [command for page in pages for command in re.findall(r"```sh\n([^`]*)--no-deps", page)]
+    assert commands and "numpy" in needed
+    for command in commands:
+        assert needed <= set(re.findall(r"\w+", command))
