@@ -43,10 +43,14 @@ cdef inline void window_scales(const Grid* grid, const int32_t* windows, F32* sc
     region_moments(grid, windows, 0, 0, grid.columns, grid.rows, 0, moments)
     for k in range(VALUES):
         mean = to_f32(moments[SUMS + k]) * share
-        scales[k] = f32(1) / square_root(maximum(to_f32(moments[SQUARES + k]) * share - mean * mean, f32(0)) + f32(4))
+        scales[k] = f32(1) / square_root(
+            maximum(to_f32(moments[SQUARES + k]) * share - mean * mean, f32(0)) + f32(4)
+        )
 
 
-cdef inline void covariance(const Grid* grid, const Block* block, const int32_t* windows, F32* matrix) noexcept nogil:
+cdef inline void covariance(
+    const Grid* grid, const Block* block, const int32_t* windows, F32* matrix
+) noexcept nogil:
     """Scaled by the window's spreads, and position by the region's own."""
     cdef int width = 2 * CELL * block.width, height = 2 * CELL * block.height, k, other, place, row
     cdef int32_t lefts[16]
@@ -54,7 +58,7 @@ cdef inline void covariance(const Grid* grid, const Block* block, const int32_t*
     cdef I32 moments[MOMENTS]
     cdef F32 scales[VALUES]
     cdef F32 means[VALUES]
-    cdef F32 share = f32(1.0 / (width * height))
+    cdef F32 product, share = f32(1.0 / (width * height))
     for k in range(16):
         place = windows[k] - quotient(windows[k], grid.period) * grid.period
         row = quotient(place, <int32_t>grid.stride)
@@ -62,14 +66,15 @@ cdef inline void covariance(const Grid* grid, const Block* block, const int32_t*
         tops[k] = CELL * (row + block.y)
     for k in range(3):
         other = min(16 * k, MOMENTS - 16)
-        region_moments(grid, windows, block.x, block.y, 2 * block.width, 2 * block.height, other, moments + other)
+        region_moments(
+            grid, windows, block.x, block.y, 2 * block.width, 2 * block.height, other, moments + other
+        )
     window_scales(grid, windows, scales)
     for k in range(VALUES):
         means[k] = to_f32(moments[SUMS + k]) * share
         for other in range(k + 1):
-            matrix[entry_at(k, other)] = (
-                to_f32(moments[SQUARES + k if other == k else product_at(k, other)]) * share - means[k] * means[other]
-            ) * (scales[k] * scales[other])
+            product = to_f32(moments[SQUARES + k if other == k else product_at(k, other)]) * share
+            matrix[entry_at(k, other)] = (product - means[k] * means[other]) * (scales[k] * scales[other])
         matrix[entry_at(VALUES, k)] = scales[k] * with_position(
             moments[WITH_X + k], moments[SUMS + k], load(&lefts[0]), width, share
         )

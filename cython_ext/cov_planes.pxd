@@ -7,8 +7,8 @@ from libc.string cimport memset
 
 from cell_grid cimport CELL, unshuffle
 from lanes cimport (
-    F32, I16, I32, absolute, add_neighbours, as_i16, dot_pairs, f32, i16, i32, load, minimum, square_root, store,
-    to_i32,
+    F32, I16, I32, absolute, add_neighbours, as_i16, dot_pairs, f32, i16, i32, load, minimum, square_root,
+    store, to_i32,
 )
 from mapping cimport even_floats, odd_floats
 from scanner cimport round_up
@@ -47,10 +47,12 @@ cdef inline I32 angle(F32 dx, F32 dy) noexcept nogil:
 
 cdef inline void pixel_values(const Smoother* rows, int y, Py_ssize_t x, I16* values) noexcept nogil:
     cdef I16 left = load(smoothed_row(rows, 0, y + 1) + x), right = load(smoothed_row(rows, 0, y + 1) + x + 2)
-    cdef I16 above = load(smoothed_row(rows, 0, y) + x + 1), below = load(smoothed_row(rows, 0, y + 2) + x + 1)
+    cdef I16 above = load(smoothed_row(rows, 0, y) + x + 1)
+    cdef I16 below = load(smoothed_row(rows, 0, y + 2) + x + 1)
     cdef I16 centre = load(smoothed_row(rows, 0, y + 1) + x + 1)
     cdef I16 dx = absolute(right - left), dy = absolute(below - above)
-    cdef F32 even_dx = even_floats(dx), even_dy = even_floats(dy), odd_dx = odd_floats(dx), odd_dy = odd_floats(dy)
+    cdef F32 even_dx = even_floats(dx), even_dy = even_floats(dy)
+    cdef F32 odd_dx = odd_floats(dx), odd_dy = odd_floats(dy)
     values[0] = dx >> 3
     values[1] = dy >> 3
     values[2] = as_i16(magnitude(even_dx, even_dy) | (magnitude(odd_dx, odd_dy) << 16)) >> 3
@@ -82,7 +84,9 @@ cdef inline void sum_run(const Smoother* rows, int top, int left, int32_t* cells
             pairs[WITH_X + k] = pairs[WITH_X + k] + dot_pairs(values[y][k], load(&places[0]))
             pairs[WITH_Y + k] = pairs[WITH_Y + k] + dot_pairs(values[y][k], i16(y))
             for other in range(k):
-                pairs[product_at(k, other)] = pairs[product_at(k, other)] + dot_pairs(values[y][k], values[y][other])
+                pairs[product_at(k, other)] = pairs[product_at(k, other)] + dot_pairs(
+                    values[y][k], values[y][other]
+                )
         pairs[WITH_X + k] = pairs[WITH_X + k] + pairs[SUMS + k] * i32(left)
         pairs[WITH_Y + k] = pairs[WITH_Y + k] + pairs[SUMS + k] * i32(top)
     for group in range(3):

@@ -65,8 +65,8 @@ cdef inline int prepare_batch(int kind, const Block* block, Batch* batch) noexce
 
 
 cdef inline void describe_batch(
-    int kind, int mapping, const Grid* grid, const Block* block, int prepared, const int32_t* windows, int pairs,
-    Batch* batch,
+    int kind, int mapping, const Grid* grid, const Block* block, int prepared, const int32_t* windows,
+    int pairs, Batch* batch,
 ) noexcept nogil:
     """A block in up to eight pairs of windows, each given as its first entry in the grid."""
     if kind == HOG:

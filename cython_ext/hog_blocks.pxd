@@ -25,7 +25,10 @@ cdef inline void start_hog_batches(Batch* batch) noexcept nogil:
 cdef inline int prepare_hog_block(Batch* batch, const Block* block) noexcept nogil:
     """Returns the boost: small blocks' sums are multiplied up, so that a 16-bit gain can scale them all."""
     cdef int area = block.width * block.height, boost = 256 // area
-    store(&batch.fixed_gain[0], u16(MEAN_UNIT * 65536 // (boost * area)) & (load(&batch.gain_mask[0]) ^ u16(0xFFFF)))
+    store(
+        &batch.fixed_gain[0],
+        u16(MEAN_UNIT * 65536 // (boost * area)) & (load(&batch.gain_mask[0]) ^ u16(0xFFFF))
+    )
     return boost
 
 

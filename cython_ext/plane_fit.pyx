@@ -38,8 +38,12 @@ cdef inline int dimension_at(int place) noexcept nogil:
     return place // 32 * 32 + place % 16 * 2 + place // 16 % 2
 
 
-cdef inline I16 mapped_half(const Problem* problem, Py_ssize_t i, const int16_t* reference, int half) noexcept nogil:
-    return premap(problem.mapping, load(&problem.descriptors[i * DIMENSIONS + 32 * half]), load(reference + 32 * half))
+cdef inline I16 mapped_half(
+    const Problem* problem, Py_ssize_t i, const int16_t* reference, int half
+) noexcept nogil:
+    return premap(
+        problem.mapping, load(&problem.descriptors[i * DIMENSIONS + 32 * half]), load(reference + 32 * half)
+    )
 
 
 cdef inline void mapped_floats(
@@ -87,7 +91,9 @@ cdef void gather_moments(const Problem* problem, const int16_t* reference, Norma
         for k in range(4):
             tile[i % TILE][k] = values[k] * f32(sqrtf(weight))
             means[k] = multiply_add(values[k], f32(weight), means[k])
-            pulls[k] = multiply_add(values[k], f32(weight * (problem.targets[i] - problem.mean_target)), pulls[k])
+            pulls[k] = multiply_add(
+                values[k], f32(weight * (problem.targets[i] - problem.mean_target)), pulls[k]
+            )
         if i % TILE == TILE - 1 or i == problem.count - 1:
             add_products(<float*>tile, i % TILE + 1, normal)
     for k in range(4):
@@ -109,7 +115,9 @@ cdef void solve(Normal* normal, float ridge, int16_t* plane) noexcept nogil:
     for i in range(DIMENSIONS):
         subtract_multiple(normal, i, normal.means[i], normal.means)
         # The last two terms outweigh rounding in a dimension that does not vary.
-        normal.matrix[i][i] = normal.matrix[i][i] * (1 + ridge) + 4 + <float>2e-4 * normal.means[i] * normal.means[i]
+        normal.matrix[i][i] = (
+            normal.matrix[i][i] * (1 + ridge) + 4 + <float>2e-4 * normal.means[i] * normal.means[i]
+        )
     for k in range(DIMENSIONS):
         for i in range(k + 1, DIMENSIONS):
             factor = normal.matrix[k][i] / normal.matrix[k][k]
@@ -124,7 +132,9 @@ cdef void solve(Normal* normal, float ridge, int16_t* plane) noexcept nogil:
         plane[dimension_at(k)] = <int16_t>rintf(normal.pulls[k] / largest * PLANE_UNIT)
 
 
-cdef void project_all(const Problem* problem, const int16_t* reference, const int16_t* plane, int32_t* dots) noexcept nogil:
+cdef void project_all(
+    const Problem* problem, const int16_t* reference, const int16_t* plane, int32_t* dots
+) noexcept nogil:
     """`dots` has room for a multiple of 16."""
     cdef I32 sums[16]
     cdef I32 pairs[8]
@@ -159,7 +169,9 @@ cdef double boosting_loss(const Problem* problem, const int32_t* dots) noexcept 
     return loss
 
 
-cdef void refine(const Problem* problem, const int16_t* candidates, Py_ssize_t count, int16_t* reference) noexcept nogil:
+cdef void refine(
+    const Problem* problem, const int16_t* candidates, Py_ssize_t count, int16_t* reference
+) noexcept nogil:
     """Takes each coordinate from the candidate under which it best predicts the target."""
     cdef F32 values[4]
     cdef F32 means[4]
@@ -188,7 +200,9 @@ cdef void refine(const Problem* problem, const int16_t* candidates, Py_ssize_t c
         for k in range(4):
             merit = pulls[k] * pulls[k] / (squares[k] * f32(1.0002) - means[k] * means[k] + f32(4))
             offered = load(candidate + k // 2 * 32)
-            chosen[k] = where_less(best[k], merit, odd_floats(offered) if k % 2 else even_floats(offered), chosen[k])
+            chosen[k] = where_less(
+                best[k], merit, odd_floats(offered) if k % 2 else even_floats(offered), chosen[k]
+            )
             best[k] = where_less(best[k], merit, merit, best[k])
     for k in range(2):
         store(reference + 32 * k, as_i16(to_i32(chosen[2 * k]) | (to_i32(chosen[2 * k + 1]) * i32(65536))))

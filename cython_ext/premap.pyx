@@ -68,7 +68,9 @@ cdef void describe_windows(
     describe_batch(features.kind, features.mapping, grid, block, prepared, padded, pairs_among(count), batch)
 
 
-cdef void report_hits(const Model* model, int index, const Grid* grid, const Queue* queue, Band* band) noexcept nogil:
+cdef void report_hits(
+    const Model* model, int index, const Grid* grid, const Queue* queue, Band* band
+) noexcept nogil:
     cdef const View* view = model.views + index
     cdef Hit hits[16]
     cdef float shifts[16]
@@ -79,7 +81,9 @@ cdef void report_hits(const Model* model, int index, const Grid* grid, const Que
         memset(hits, 0, sizeof(hits))
         for k in range(view.regressor_count):
             if k % 4 == 0:
-                describe_windows(&model.features, grid, &view.regressors[k].block, queue.windows + start, count, &batch)
+                describe_windows(
+                    &model.features, grid, &view.regressors[k].block, queue.windows + start, count, &batch
+                )
             store(&shifts[0], project(NONE, view.regressors + k, &batch, pairs_among(count)))
             for i in range(count):
                 hits[i].adjust[k % 4] += shifts[i]
@@ -110,7 +114,9 @@ cdef void sift_rows(
     survivors.count += chunk.count
 
 
-cdef bint sift_late(const Model* model, const View* view, const Grid* grid, Queue* queue, Band* band) noexcept nogil:
+cdef bint sift_late(
+    const Model* model, const View* view, const Grid* grid, Queue* queue, Band* band
+) noexcept nogil:
     """Runs the rest of the weak classifiers. False if they, or the box regression, would cost too much."""
     cdef Py_ssize_t count, first = EARLY_WEAKS
     while first < view.weak_count and queue.count:
@@ -151,7 +157,9 @@ cdef void scan_band(const void* cascade, Band* band) noexcept nogil:
         for index in range(model.view_count):
             view = model.views + index
             ready = min(row - view.rows + 1, (band.origin_rows + CELL - 1) // CELL)
-            if ready > rows_sifted[index] and (row == rows or (ready - rows_sifted[index]) * columns >= CHUNK):
+            if ready > rows_sifted[index] and (
+                row == rows or (ready - rows_sifted[index]) * columns >= CHUNK
+            ):
                 sift_rows(model, view, &grid, rows_sifted[index], ready, queues + index)
                 rows_sifted[index] = ready
     for index in range(model.view_count):
@@ -237,7 +245,9 @@ cdef class Cascade:
                 crop.pixels = &crops[i, 0, 0, 0]
                 start_integral(features, &smoother, &crop.band, memory, columns, corners)
                 for row in range(1, self.model.views[0].rows + 1):
-                    next_integral_row(features, &smoother, columns, corners + row * (columns + 1) * corner_size(features))
+                    next_integral_row(
+                        features, &smoother, columns, corners + row * (columns + 1) * corner_size(features)
+                    )
                 memcpy(&samples[i, 0], corners, samples.shape[1])
         release(&buffer)
 
@@ -280,7 +290,8 @@ cdef class Cascade:
                 count = min(16, chosen.shape[0] - start)
                 for block in range(blocks.shape[0]):
                     describe_windows(
-                        &self.model.features, &grid, <const Block*>&blocks[block, 0], &windows[start], count, &batch
+                        &self.model.features, &grid, <const Block*>&blocks[block, 0], &windows[start],
+                        count, &batch,
                     )
                     for i in range((count + 1) >> 1):
                         gain = gain_of(&batch, i)

@@ -65,7 +65,8 @@ cdef inline bint plan_rows(Resampler* self, const Level* level, const Layer* lay
     self.level = level
     self.layer = layer[0]
     self.first = locate(layer.ratio_x, layer.left, level.width, &weight)
-    self.columns = locate(layer.ratio_x, layer.left + (layer.width - 1), level.width, &weight) + 2 - self.first
+    column = locate(layer.ratio_x, layer.left + (layer.width - 1), level.width, &weight)
+    self.columns = column + 2 - self.first
     self.pieces = (group + reach - 1) // reach
     if layer.ratio_x == layer.ratio_y == 1 and layer.left == layer.top == 0 and layer.width <= level.width:
         self.pieces = 0
@@ -98,7 +99,8 @@ cdef inline U16 blend_across(const uint16_t* blended, const Piece* piece, int pi
     cdef int k
     for k in range(pieces):
         total = total + dot_pairs(
-            as_i16(lookup_words(blended, piece[k].starts, load(&piece[k].codes[0]))), load(&piece[k].weights[0])
+            as_i16(lookup_words(blended, piece[k].starts, load(&piece[k].codes[0]))),
+            load(&piece[k].weights[0])
         )
     return as_u16(total)
 

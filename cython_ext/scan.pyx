@@ -218,7 +218,9 @@ cdef class Scan:
     cdef Allowance left
     cdef readonly double pixels
 
-    def __cinit__(self, Pyramid pyramid not None, scanner, const uint8_t[::1] layer_bytes, int threads, limits):
+    def __cinit__(
+        self, Pyramid pyramid not None, scanner, const uint8_t[::1] layer_bytes, int threads, limits
+    ):
         """`limits` are on hits, on work, and on one thread's scratch memory."""
         cdef int index, count = layer_bytes.shape[0] // sizeof(Layer)
         self.pyramid = pyramid
@@ -247,7 +249,9 @@ cdef class Scan:
         cdef int window = self.scanner.window_height
         cdef int origins = max(layer.height - window, 0) // layer.step + 1
         # Bands overlap by a window, so thin ones would mostly repeat work.
-        cdef int bands = <int>max(1.0, origins * layer.step / max(band_pixels / layer.width, 2.0 * window) + 0.5)
+        cdef int bands = <int>max(
+            1.0, origins * layer.step / max(band_pixels / layer.width, 2.0 * window) + 0.5
+        )
         cdef int rows = (origins + bands - 1) // bands * layer.step
         cdef int top = 0
         while top < origins * layer.step:

@@ -10,10 +10,11 @@ cdef inline double shared_area(const double* a, const double* b) noexcept nogil:
 
 
 def suppress(
-    const double[:, ::1] boxes, const double[::1] votes, Py_ssize_t eligible, double overlap, double agreement,
+    const double[:, ::1] boxes, const double[::1] votes, Py_ssize_t eligible,
+    double overlap, double agreement,
     double comparisons, int32_t[::1] leaders, int32_t[::1] support, double[:, ::1] merged,
 ):
-    """Keeps each of the first `eligible` boxes, unless a kept one shares over `overlap` of the smaller's area.
+    """Keeps each of the first `eligible` boxes, unless a kept one covers over `overlap` of the smaller.
 
     Fills one row for each kept box and returns their count: its index, the boxes that it stands for, and
     the mean of those whose intersection over union with it is `agreement` or more, weighted by `votes`.

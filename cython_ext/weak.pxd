@@ -4,8 +4,8 @@ from libc.stdint cimport int16_t, int32_t, uint16_t, uint32_t
 from cell_grid cimport DIMENSIONS, Batch, Block, Grid, gain_of, quarter_of
 from descriptors cimport describe_batch, prepare_batch, start_batches
 from lanes cimport (
-    F32, I16, I32, U16, as_i16, count_bits, dot_pairs, f32, i32, less_bits, load, load_halves, lookup32, maximum,
-    minimum, store_chosen, sum_eights, to_f32, to_i32,
+    F32, I16, I32, U16, as_i16, count_bits, dot_pairs, f32, i32, less_bits, load, load_halves, lookup32,
+    maximum, minimum, store_chosen, sum_eights, to_f32, to_i32,
 )
 from mapping cimport CSM, MIM, NONE, premap
 
@@ -86,7 +86,8 @@ cdef inline Py_ssize_t keep_survivors(
 
 
 cdef inline void sift(
-    int kind, int mapping, const Grid* grid, const Weak* weaks, Py_ssize_t index, Py_ssize_t stop, Queue* queue
+    int kind, int mapping, const Grid* grid, const Weak* weaks, Py_ssize_t index, Py_ssize_t stop,
+    Queue* queue,
 ) noexcept nogil:
     """Adds weak classifiers `index` to `stop` to the scores, keeping the windows that none rejects.
 
@@ -119,7 +120,8 @@ cdef inline void sift(
             for slot in range(slots):
                 first = start + 16 * (slot >> shift)
                 places[slot] = project(
-                    mapping, weaks + index + (slot & (group - 1)), batches + slot, pairs_among(queue.count - first)
+                    mapping, weaks + index + (slot & (group - 1)), batches + slot,
+                    pairs_among(queue.count - first),
                 )
             for slot in range(slots >> shift):
                 kept += keep_survivors(weaks + index, group, places + slot, queue, start, kept)

@@ -41,7 +41,8 @@ def run(args: argparse.Namespace) -> int:
     training, test = (_write_scenes(folder, name, count, rng) for name, count in _SCENES.items())
 
     print(
-        f"\nTraining, as this command would:\n  cv-premap-traincascade -data {folder / 'model'} -info {training} "
+        f"\nTraining, as this command would:\n"
+        f"  cv-premap-traincascade -data {folder / 'model'} -info {training} "
         f"-featureType HOG -mirror -numStages {_STAGES} -numNeg {_NEGATIVES} -augment {_COPIES}",
         flush=True,
     )

@@ -24,7 +24,7 @@ MAX_WINDOWS = 1_000_000_000  # in all scales and views of one image
 
 @dataclass(frozen=True)
 class Layout:
-    """Sizes are in a layer's pixels, with one entry for each view. A scale is image pixels to one of those."""
+    """Sizes are in a layer's pixels, one for each view. A scale is image pixels to one of those."""
 
     reaches: tuple[Size, ...]  # what a window reads
     object_sizes: tuple[tuple[float, float], ...]  # in the middle of that

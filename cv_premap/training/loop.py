@@ -28,7 +28,7 @@ _HAAR_NEEDS_CONTRAST = (
 
 @dataclass
 class CascadeTrainer(Generic[Stage]):
-    """Adds stages to `stages`. Each depends on the seed and the earlier stages alone, so resuming is exact."""
+    """Adds stages to `stages`. Each depends on the seed and earlier stages alone, so resuming is exact."""
 
     options: TrainingOptions
     family: Family[Stage]

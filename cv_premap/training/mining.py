@@ -66,7 +66,7 @@ class Miner:
         least_ratio: float = 0,
         progress: Callable[[int], object] = lambda count: None,
     ) -> Haul:
-        """Up to `wanted` windows that pass. Gives up once the acceptance ratio is surely under `least_ratio`."""
+        """Up to `wanted` windows that pass. Gives up once their share is surely under `least_ratio`."""
         haul = Haul()
         # For each scene that may have more, the windows already taken.
         taken = {scene: np.empty(0, np.int64) for scene in self.scenes}
@@ -129,7 +129,7 @@ class _Visit:
         return Haul([miner.describe(pixels)], [scores], [example], len(chosen), len(hits), windows)
 
     def _regions(self, layers: Array, rng: np.random.Generator) -> tuple[Array, int, bool]:
-        """Parts of the layers that hold about the budget of windows, how many they hold, and whether that is all."""
+        """Parts of the layers with about the budget of windows, their count, and whether that is all."""
         layout = self.miner.layout
         across, down = layout.window_counts(layers)
         counts = across * down

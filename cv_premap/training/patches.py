@@ -42,14 +42,14 @@ class Patch:
 
 
 def scale_of(size: Floats, object_size: tuple[float, float]) -> float:
-    """The scale at which a box best fits the model's object. The longer side is the surer, so it counts more."""
+    """The scale at which a box best fits the object. The longer side is the surer, so it counts more."""
     return float(np.prod((size / object_size) ** (np.array(object_size) / sum(object_size))))
 
 
 def cut_patches(
     instances: Sequence[Instance], library: Library, layout: Layout, stretch: bool
 ) -> list[Patch]:
-    """Leaves out what cannot be read. `stretch` makes each box the object's shape, as OpenCV's samples are."""
+    """Leaves out what cannot be read. `stretch` gives each box the object's shape, as OpenCV does."""
 
     def cut_from_picture(group: list[Instance]) -> list[Patch]:
         image = library.read(group[0].picture, keep=False)

@@ -1,4 +1,4 @@
-"""The examples in the pages on data, evaluation and video run as they are printed."""
+"""The examples in these pages of the manual run as they are printed."""
 
 import importlib
 import os
@@ -8,20 +8,30 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from blob_scenes import blob_scene, write_video
 
 import cv_premap
 from cv_premap.formats.images import write_image
+from cv_premap.samples.street import make_scene
 
 DOCS = Path(__file__).parents[1] / "docs"
 EXAMPLES = [
     pytest.param(language, code, id=f"{page}-{number}")
-    for page in ("data", "evaluation", "video-and-batches")
+    for page in ("data", "evaluation", "video-and-batches", "api", "training")
     for number, (language, code) in enumerate(
         re.findall(r"```(sh|python)\n(.*?)```", (DOCS / f"{page}.md").read_text(encoding="utf-8"), re.DOTALL)
     )
 ]
+
+
+def write_training_folders():
+    rng = np.random.default_rng(0)
+    Path("crops").mkdir()
+    for index in range(12):
+        image, ((x, y, width, height), *_) = make_scene(rng)
+        write_image(f"crops/{index}.png", image[y : y + height, x : x + width])
 
 
 @pytest.mark.parametrize(("language", "code"), EXAMPLES)
@@ -32,6 +42,8 @@ def test_example(language, code, tmp_path, monkeypatch):
         write_image(name, blob_scene(0))
     write_video("walk.avi", 3)
     Path("test.info").write_text("photo.jpg 1 10 0 40 90")
+    if "crops" in code:
+        write_training_folders()
     if language == "sh":
         for program, *words in map(shlex.split, code.splitlines()):
             module = program.removeprefix("cv-premap").lstrip("-") or "main"
