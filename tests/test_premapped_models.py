@@ -113,7 +113,7 @@ def test_grey_equals_the_same_picture_in_three_or_four_channels(classifier, imag
         assert same(expected, classifier.detect(cv2.cvtColor(grey, code), EVERYTHING))
 
 
-@pytest.mark.parametrize("shape", [(127, 300, 3), (300, 63), (1, 1), (0, 0)])
+@pytest.mark.parametrize("shape", [(115, 300, 3), (300, 51), (1, 1), (0, 0)])
 def test_an_image_smaller_than_the_window_gives_no_boxes(shape):
     people = cv_premap.CascadeClassifier("person")
     image = np.random.default_rng(0).integers(0, 256, shape, np.uint8)

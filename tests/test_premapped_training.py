@@ -1,5 +1,7 @@
 """Training HOG and COV cascades on made-up street scenes."""
 
+import io
+import re
 from dataclasses import replace
 
 import cv2
@@ -11,6 +13,8 @@ from cv_premap.cli.main import main
 from cv_premap.evaluation import score_detections
 from cv_premap.formats.vec import write_vec
 from cv_premap.samples.street import make_scene
+from cv_premap.training.log import TrainingLog
+from cv_premap.training.premapped import finishing
 from cv_premap.training.premapped.views import facing_other_way, well_shown
 
 QUICK = {
@@ -142,6 +146,22 @@ def test_cut_objects_stay_only_if_they_look_whole():
     typical = rng.normal(size=50)
     looks = np.vstack([typical + rng.normal(size=(30, 50)), typical, rng.normal(size=50)])
     assert well_shown(looks, np.arange(32) >= 30).tolist() == [True] * 31 + [False]
+
+
+def test_grey_backgrounds_make_a_grey_model(scenes):
+    crops = [image[y : y + h, x : x + w] for image, boxes in scenes for x, y, w, h in boxes]
+    assert (
+        cv_premap.train(crops, crops_and_backgrounds(scenes)[1], **QUICK | {"num_stages": 1}).channels
+        == "GREY"
+    )
+
+
+@pytest.mark.parametrize(("zero", "found"), [(-1000.0, "(\\d+) of \\1"), (1000.0, "0 of")])
+def test_the_closing_check_uses_the_finished_models_scores(scenes, monkeypatch, zero, found):
+    monkeypatch.setattr(finishing, "_landmarks", lambda *_: (zero, zero + 10))
+    out = io.StringIO()
+    cv_premap.train(scenes, hold_back=0.2, log=TrainingLog(out), **QUICK | {"num_stages": 1})
+    assert re.search(f"It finds {found} ", out.getvalue())
 
 
 def test_too_few_positives_is_an_error(scenes):

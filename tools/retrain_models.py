@@ -60,7 +60,8 @@ def people(data: Path) -> Annotations:
 
 
 def person(data: Path) -> PremappedCascade:
-    window = {"width": 64, "height": 128, "object_size": (40, 100)}
+    # Less context than the paper's 64x128 window did better on photos unlike INRIA's.
+    window = {"width": 52, "height": 116, "object_size": (40, 100)}
     effort = {"num_neg": 20_000, "augment": 8, "min_weak_count": 200}
     model = trained(people(data), inria_backgrounds(data), mine_positives=True, **window, **effort)
     curve = cv_premap.evaluate(model, data / "people-validation/scenes.info").miss_curve

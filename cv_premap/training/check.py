@@ -34,7 +34,7 @@ def check_model(
 ) -> TrainingRecord:
     """`trainers` has one for each view."""
     first = trainers[0]
-    held_back, scores = score_held_back(trainers, dataset)
+    held_back, scores = _score_held_back(model, trainers, dataset)
     threshold = model.min_score if isinstance(model, PremappedCascade) else -np.inf
     missed = [
         index
@@ -42,7 +42,7 @@ def check_model(
         if scores[index] == -np.inf or scores[index] < threshold
     ]
     scenes = dataset.held_back.scenes[: _scenes_to_try(first)]
-    alarms = false_alarms(detector_for(model), scenes, dataset.library, None)
+    alarms = _false_alarms(detector_for(model), scenes, dataset.library)
     hardest = sorted(
         (item for trainer in trainers for item in trainer.last_haul.examples), key=lambda item: -item[0]
     )
@@ -66,29 +66,36 @@ def _scenes_to_try(trainer: CascadeTrainer[Any]) -> int | None:
     return max(_FEWEST_SCENES, int(_PASSING_SCENES / max(trainer.records[-1].acceptance_ratio, 1e-9)))
 
 
-def score_held_back(trainers: Sequence[CascadeTrainer[Any]], dataset: DataSet) -> tuple[Positives, Floats]:
+def _score_held_back(
+    model: Cascade, trainers: Sequence[CascadeTrainer[Any]], dataset: DataSet
+) -> tuple[Positives, Floats]:
     """The held-back objects as the first view sees them, and each one's best score in any view."""
     seen, scores = [], []
-    for trainer in trainers:
+    for index, trainer in enumerate(trainers):
         layout, stretch = layout_of(trainer.family.model([])), not trainer.options.is_premapped
         patches = cut_patches(dataset.held_back.instances, dataset.library, layout, stretch)
         seen.append(Positives(patches, layout, trainer.family.describe, stretch))
-        scores.append(
-            trainer.family.score(trainer.stages, seen[-1].plain.samples) if patches else np.empty(0)
-        )
+        for stages in _finished_stages(model, trainers, index):
+            scores.append(trainer.family.score(stages, seen[-1].plain.samples) if patches else np.empty(0))
     return seen[0], np.max(scores, axis=0)
 
 
-def false_alarms(
-    detector: Detector, pictures: Sequence[Picture], library: Library, least: float | None
-) -> list[Floats]:
+def _finished_stages(model: Cascade, trainers: Sequence[CascadeTrainer[Any]], index: int) -> list[list[Any]]:
+    """What one trainer's cascade became: a pre-mapped one is rescaled, and may have a mirror image."""
+    if not isinstance(model, PremappedCascade):
+        return [trainers[index].stages]
+    copies = len(model.views) // len(trainers)
+    return [view.stages for view in model.views[index * copies : (index + 1) * copies]]
+
+
+def _false_alarms(detector: Detector, pictures: Sequence[Picture], library: Library) -> list[Floats]:
     """For each picture that can be read, the scores of the boxes drawn on it that are no labelled object."""
 
     def scores_in(picture: Picture) -> Floats | None:
         image = library.read(picture)
         if image is None:
             return None
-        found = detector.detect(image, least)
+        found = detector.detect(image)
         sizes = found.boxes[:, 2:].astype(np.float64)
         return found.scores[Scene(picture).negative(picture.boxes, found.boxes[:, :2] + sizes / 2, sizes)]
 

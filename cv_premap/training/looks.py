@@ -11,10 +11,8 @@ from cv_premap.arrays import Image
 
 _GREY_SHARE = 0.2  # half of which is equalised, as scripts written for Haar cascades do
 _SWAPPED_SHARE = 0.15  # RGB where BGR is expected
-_TONE = 0.25
 _SPLICED_SHARE = 0.4
-_DARKNESS = 0.6
-_CAST = 0.2
+_TONE, _DARKNESS, _CAST = 0.25, 0.6, 0.2  # standard deviations of the logarithms
 _SHARPENING = (-1.0, 1.0)
 _LEVELS = np.arange(256) / 255
 

@@ -18,7 +18,7 @@ from cv_premap.training.patches import Patch, scale_of
 
 _CHUNK = 16  # windows that share a random look
 _PLAIN_CHUNK = 256
-# Half a scan step in place and scale, and a little in shape and angle.
+# Nearly half a scan step in place and scale, and a little in shape and angle.
 _SHIFT_STEPS = 0.4
 _LOG_SCALE = 0.035
 _LOG_ASPECT = 0.03

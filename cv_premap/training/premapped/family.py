@@ -50,18 +50,13 @@ class PremappedFamily:
     def pool_size(self) -> int:
         return len(self._pool)
 
-    @property
-    def sample_size(self) -> int:
-        """In bytes."""
-        return self._cascade.sample_size
-
     def model(self, stages: Sequence[Array]) -> PremappedCascade:
         weaks = np.concatenate([NO_WEAKS, *stages])
         view = replace(self._empty.views[0], weaks=weaks, stage_sizes=np.array(list(map(len, stages))))
         return replace(self._empty, views=(view,))
 
     def describe(self, crops: Image) -> Array:
-        samples = np.empty((len(crops), self.sample_size), np.uint8)
+        samples = np.empty((len(crops), self._cascade.sample_size), np.uint8)
         self._cascade.integrate(crops, samples)
         return samples
 

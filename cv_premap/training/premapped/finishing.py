@@ -16,12 +16,12 @@ from cv_premap.training.loop import CascadeTrainer
 from cv_premap.training.premapped.regression import fit_regressors
 from cv_premap.training.premapped.search import block_pool
 
-TYPICAL_SCORE = 10.0  # of a positive; the default threshold is 0
-_NEIGHBOUR_SCORE = 0.3
-_OCTAVE_SCORE = 2.0
+_TYPICAL_SCORE = 10.0  # of a positive; the default threshold is 0
+_NEIGHBOUR_SCORE = 0.35
+_OCTAVE_SCORE = 2.5
 _FALSE_WINDOWS = 0.1  # that reach the default threshold in a frame of background
 _FRAME, _LEAST_WINDOWS = (640, 480), 10_000
-_TAIL = 40
+_TAIL = 40  # the fewest scores to extrapolate from
 _REGRESSION_SPREAD = 3  # times the jitter that the stages were trained on
 _LEAST_REGRESSION_SAMPLES = 500
 
@@ -33,7 +33,7 @@ def finish(trainer: CascadeTrainer[Array], model: PremappedCascade, copies: int)
     if trainer.options.augment:
         view = replace(view, regressors=_regressors(trainer, model, rng))
     zero, typical = _landmarks(trainer, model, copies, rng)
-    gain = np.float32(TYPICAL_SCORE / (typical - zero))
+    gain = np.float32(_TYPICAL_SCORE / (typical - zero))
     weaks = view.weaks.copy()
     weaks["table"][0] -= np.float32(zero)
     weaks["table"] *= gain
@@ -69,6 +69,8 @@ def _landmarks(
         # The haul is a sample of the windows that pass.
         allowed = haul.count * _FALSE_WINDOWS / (copies * _windows_in_frame(model) * haul.acceptance_ratio)
         zero = max(zero, _score_exceeded(np.concatenate(haul.scores), allowed))
+    # Detection adds to the scores of large windows, by one octave's worth on average.
+    zero += (float(typical) - zero) * _OCTAVE_SCORE / (_TYPICAL_SCORE + _OCTAVE_SCORE)
     # A short cascade cannot reach that rate, and should still find things.
     zero = min(zero, float(low))
     return zero, max(float(typical), zero + 1e-3)

@@ -18,6 +18,7 @@ from cv_premap.training.checkpoint import Checkpoint
 from cv_premap.training.loop import CascadeTrainer
 from cv_premap.training.options import TrainingOptions
 from cv_premap.training.patches import Instance, Patch, cut_patches
+from cv_premap.training.pictures import Library, Picture
 from cv_premap.training.positives import Positives
 from cv_premap.training.premapped.family import PremappedFamily
 from cv_premap.training.premapped.finishing import finish
@@ -144,19 +145,22 @@ class PremappedRun(Run):
         return patches
 
     def _channels(self, instances: Sequence[Instance]) -> str:
-        """Colour, if most positives have it. Otherwise a model would learn that objects are grey."""
+        """Colour, if most positives and backgrounds have it. Otherwise it would give them away."""
         library = self.dataset.library
         if library.loader.grey or self.options.channels:
             return "GREY" if library.loader.grey else str(self.options.channels)
-        images = [
-            library.read(instance.picture, keep=False) for instance in instances[:: len(instances) // 30 + 1]
-        ]
-        coloured = [
-            image.ndim == 3 and np.ptp(image[::4, ::4], axis=2).mean() > 1
-            for image in images
-            if image is not None
-        ]
-        return "COLOUR" if 2 * sum(coloured) > len(coloured) else "GREY"
+        sides = [instance.picture for instance in instances], self.dataset.training.scenes
+        return "COLOUR" if all(_mostly_colour(pictures, library) for pictures in sides) else "GREY"
+
+
+def _mostly_colour(pictures: Sequence[Picture], library: Library) -> bool:
+    images = [library.read(picture, keep=False) for picture in pictures[:: len(pictures) // 30 + 1]]
+    coloured = [
+        image.ndim == 3 and np.ptp(image[::4, ::4], axis=2).mean() > 1
+        for image in images
+        if image is not None
+    ]
+    return 2 * sum(coloured) > len(coloured)
 
 
 def _looks(patches: list[Patch], family: PremappedFamily) -> Floats:

@@ -21,7 +21,7 @@ _RIDGE = 0.3  # of the diagonal
 _PLAIN_DRAWS = 2000
 # Samples drawn to try every block, and to try the finalists.
 _SCREEN_DRAWS, _FINAL_DRAWS = 800, 3000
-_SCREEN_REFS = 4
+_SCREEN_REFS = 4  # references for each block in the screening
 _FINALIST_SHARE = 0.08
 
 

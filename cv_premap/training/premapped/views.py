@@ -12,7 +12,7 @@ from cv_premap.arrays import Array, Floats
 from cv_premap.model.premapped import DIMENSIONS, View
 from cv_premap.training.patches import Instance
 
-_LIKENESS_QUANTILE = 0.1  # a cut object must look as typical as this share of the whole ones don't
+_LIKENESS_QUANTILE = 0.1  # a cut object must look more typical than this share of the whole ones
 _ONE_WAY_SHARE = 0.9
 _COV_SIDE, _COV_X = 8, 6
 
