@@ -19,7 +19,8 @@ from cv_premap.model.premapped import PremappedCascade
 from cv_premap.training.log import TrainingLog
 
 BUNDLED = Path(__file__).parent.parent / "cv_premap" / "data"
-FALSE_POSITIVES = 0.1  # an image, on the validation photos, at the person model's default threshold
+# An image, on the validation photos, at the person model's default threshold. They are small: about 500x375.
+FALSE_POSITIVES = 0.06
 
 
 def trained(positives: object, backgrounds: object = None, **settings: object) -> PremappedCascade:
