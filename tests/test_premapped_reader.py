@@ -103,7 +103,9 @@ def test_every_field_is_needed(text, tmp_path):
     for tag in sorted(set(re.findall(r"<([a-z]\w+)>", text))):
         without = re.sub(f"<{tag}>.*?</{tag}>", "", text, count=1, flags=re.DOTALL)
         # These three are there for OpenCV, to make it refuse the file.
-        assert is_refused(without, tmp_path / "short.xml") == (tag not in ("stageType", "width", "height")), tag
+        assert is_refused(without, tmp_path / "short.xml") == (tag not in ("stageType", "width", "height")), (
+            tag
+        )
 
 
 @settings(seeded, max_examples=20)
