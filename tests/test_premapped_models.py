@@ -100,7 +100,7 @@ def test_detections_do_not_depend_on_instruction_set_or_threads(isa, feature_typ
     model, picture = twin.random_model(1, "CSM", feature_type=feature_type), twin.texture(8, 400, 130)
     cv_premap.setNumThreads(5)
     found = cv_premap.CascadeClassifier(model).detect(picture, EVERYTHING)
-    kernels.use("baseline")
+    kernels.use(kernels.available()[0])
     cv_premap.setNumThreads(1)
     assert len(found) > 3
     assert same(found, cv_premap.CascadeClassifier(model).detect(picture, EVERYTHING))
