@@ -68,8 +68,8 @@ def experiment(data: Path, work: Path, run: tuple[str, str, int]) -> Result:
     for stale in folder.glob("*.xml"):
         stale.unlink()
     flags = ["-featureType", features, "-preMap", mapping, "-seed", seed, "-numThreads", 1, *PLAIN]
-    channels = ["-channels", "HOG"] if features == "HOG" else []
-    cost = measure([*TRAINCASCADE, "-data", folder, *inria_flags(data), *flags, *channels], folder / "log")
+    own = ["-channels", "HOG"] if features == "HOG" else ["-numNeg", 3000]
+    cost = measure([*TRAINCASCADE, "-data", folder, *inria_flags(data), *flags, *own], folder / "log")
     ratios = np.array(re.findall(r"acceptanceRatio +\d+ : (\S+)", (folder / "log").read_text()), float)
 
     set_threads(1)

@@ -19,8 +19,6 @@ from cv_premap.model.premapped import PremappedCascade
 from cv_premap.training.log import TrainingLog
 
 BUNDLED = Path(__file__).parent.parent / "cv_premap" / "data"
-# An image, on the validation photos, at the person model's default threshold. They are small: about 500x375.
-FALSE_POSITIVES = 0.06
 
 
 def trained(positives: object, backgrounds: object = None, **settings: object) -> PremappedCascade:
@@ -28,6 +26,12 @@ def trained(positives: object, backgrounds: object = None, **settings: object) -
     return cv_premap.train(
         positives, backgrounds, feature_type="HOG", mirror=True, hold_back=0, **roomy, **settings
     )
+
+
+def with_threshold(model: PremappedCascade, photos: Annotations) -> PremappedCascade:
+    """With the default score that gives 0.06 false positives on each of these small photos."""
+    curve = cv_premap.evaluate(model, photos).miss_curve
+    return replace(model, min_score=round(float(curve.thresholds[curve.false_rate <= 0.06][-1]), 1))
 
 
 def street_photos(data: Path) -> list:
@@ -65,10 +69,7 @@ def person(data: Path) -> PremappedCascade:
     window = {"width": 52, "height": 116, "object_size": (40, 100)}
     effort = {"num_neg": 20_000, "augment": 8, "min_weak_count": 200}
     model = trained(people(data), inria_backgrounds(data), mine_positives=True, **window, **effort)
-    curve = cv_premap.evaluate(model, data / "people-validation/scenes.info").miss_curve
-    return replace(
-        model, min_score=round(float(curve.thresholds[curve.false_rate <= FALSE_POSITIVES][-1]), 1)
-    )
+    return with_threshold(model, read_annotations(data / "people-validation/scenes.info"))
 
 
 def face(data: Path) -> PremappedCascade:
@@ -104,7 +105,8 @@ def framed_like_frontalface(model: PremappedCascade, photos: list[np.ndarray]) -
 
 
 def car(data: Path) -> PremappedCascade:
-    return trained(data / "voc-cars/trainval", label="car", views=3)
+    photos = read_annotations(data / "voc-cars/trainval", "car")
+    return with_threshold(trained(photos, views=3), photos)
 
 
 RECIPES = {recipe.__name__: recipe for recipe in (person, face, car)}
