@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from blob_scenes import blob_scene, write_video
+from stock_samples import needs_stock
 
 import cv_premap
 from cv_premap.formats.images import write_image
@@ -24,6 +25,12 @@ EXAMPLES = [
         re.findall(r"```(sh|python)\n(.*?)```", (DOCS / f"{page}.md").read_text(encoding="utf-8"), re.DOTALL)
     )
 ]
+README = (DOCS.parent / "README.md").read_text(encoding="utf-8")
+EXAMPLES.append(
+    pytest.param(
+        "python", re.findall(r"```python\n(.*?)```", README, re.DOTALL)[0], id="README", marks=needs_stock
+    )
+)
 
 
 def write_training_folders():

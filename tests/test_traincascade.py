@@ -1,5 +1,6 @@
 """cv-premap-traincascade from end to end, on Haar and LBP."""
 
+import functools
 import re
 import shutil
 import signal
@@ -167,7 +168,10 @@ def test_a_damaged_checkpoint_is_named(run, out, name):
 @needs_cv2_detector
 def test_a_stopped_run_leaves_a_cascade_and_resumes(run, words, out, name, code):
     command = COMMAND + words("-numStages 40 -minHitRate 0.9999 -maxFalseAlarmRate 0.7")
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    # A shell starts background jobs with SIGINT ignored, and the trainer would inherit that from the tests.
+    heed_interrupts = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, preexec_fn=heed_interrupts, **pipes) as process:
         next(line for line in process.stdout if "TRAINING 2-stage" in line)
         process.send_signal(getattr(signal, name))
         assert "Traceback" not in process.communicate()[1] and process.returncode == code

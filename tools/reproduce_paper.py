@@ -7,7 +7,7 @@ import pickle
 import re
 import time
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -25,7 +25,8 @@ from cv_premap.formats.lists import read_image_list
 
 COLOURS = {"NONE": "tab:gray", "MIM": "tab:red", "CSM": "tab:blue"}
 SEEDS = {"HOG": (0, 1, 2), "COV": (0,)}
-GOAL = 1e-5
+GOAL, SHORTENED_RATE = 1e-5, 1e-4
+RATES = np.logspace(-7, -3.5, 100)
 # Whole samples as references, every block with every reference, and stages no longer than they need be.
 PLAIN = [
     "-refineRefs",
@@ -51,6 +52,11 @@ class Result:
     acceptance_ratios: np.ndarray
     per_window: Report
     per_image: Report
+    shortened: Report | None = None  # per window, without the last stages
+
+    def miss_at(self, rate: float) -> float:
+        """Per window. A cascade reaches higher false positive rates only by dropping stages."""
+        return min(report.window_curve.miss_at(rate) for report in (self.per_window, self.shortened))
 
     def weaks_to(self, ratio: float) -> float:
         """NaN if training ended short of that false positive rate."""
@@ -91,6 +97,16 @@ def experiment(data: Path, work: Path, run: tuple[str, str, int]) -> Result:
     return result
 
 
+def with_shortened(data: Path, work: Path, run: tuple[str, str, int]) -> Result:
+    result = experiment(data, work, run)
+    model = cv_premap.CascadeClassifier(work / "-".join(map(str, run)) / "cascade.xml").model
+    stages, (view,) = np.count_nonzero(result.acceptance_ratios >= SHORTENED_RATE) - 1, model.views
+    sizes = view.stage_sizes[:stages]
+    model = replace(model, views=(replace(view, weaks=view.weaks[: sizes.sum()], stage_sizes=sizes),))
+    crops, backgrounds = data / "inria/test-crops.info", data / "inria/test-bg.txt"
+    return replace(result, shortened=cv_premap.evaluate(model, crops, backgrounds=backgrounds))
+
+
 def print_table(results: list[Result]) -> None:
     def spread(values: list[float], form: str) -> str:
         text = format(np.mean(values), form)
@@ -107,7 +123,7 @@ def print_table(results: list[Result]) -> None:
         for mapping in COLOURS:
             runs = [run for run in results if (run.features, run.mapping) == (features, mapping)]
             cells = [
-                spread([run.per_window.window_curve.miss_at(1e-4) for run in runs], ".1%"),
+                spread([run.miss_at(1e-4) for run in runs], ".1%"),
                 spread([run.per_image.log_average_miss for run in runs], ".1%"),
                 spread([run.weaks_to(1e-4) for run in runs], ".0f"),
                 spread([run.weak_counts[-1] for run in runs], ".0f"),
@@ -127,16 +143,9 @@ def draw(results: list[Result], person: Report, car: Report, path: Path) -> None
             "linestyle": "-" if run.features == "HOG" else "--",
             "linewidth": 1.1,
         }
-        for axes, curve in [
-            (hog if run.features == "HOG" else cov, run.per_window.window_curve),
-            (scenes, run.per_image.miss_curve),
-        ]:
-            axes.loglog(
-                np.r_[curve.false_rate, 10],
-                1 - np.r_[curve.recall, curve.recall[-1]],
-                drawstyle="steps-post",
-                **style,
-            )
+        (hog if run.features == "HOG" else cov).loglog(RATES, list(map(run.miss_at, RATES)), **style)
+        curve = run.per_image.miss_curve
+        scenes.loglog(curve.false_rate, 1 - curve.recall, drawstyle="steps-post", **style)
         weaks.semilogx(run.acceptance_ratios, run.weak_counts, **style)
         if (name := f"{run.features}, {run.mapping}") not in key.get_legend_handles_labels()[1]:
             key.plot([], [], label=name, **style)
@@ -149,7 +158,7 @@ def draw(results: list[Result], person: Report, car: Report, path: Path) -> None
     per_window = {
         "xlabel": "False positives a window",
         "ylabel": "Miss rate",
-        "xlim": (1e-7, 1e-3),
+        "xlim": (RATES[0], RATES[-1]),
         "ylim": (0.03, 0.7),
     }
     hog.set(title="Fig. 3a: HOG, three seeds", **per_window)
@@ -189,7 +198,7 @@ def main() -> None:
         (features, mapping, seed) for features in SEEDS for seed in SEEDS[features] for mapping in COLOURS
     ]
     with ProcessPoolExecutor(args.jobs) as pool:
-        results = list(pool.map(partial(experiment, args.data, args.work), runs))
+        results = list(pool.map(partial(with_shortened, args.data, args.work), runs))
     print(describe_machine())
     print_table(results)
     person = cv_premap.evaluate("person", args.data / "inria/test-scenes.info")
