@@ -45,7 +45,8 @@ def main() -> None:
             cost = measure(
                 [*TRAINCASCADE, "-data", work, *sources, *counts, *FRUGAL, *flags], work / "log.txt"
             )
-            size = len(load_cascade(work / "cascade.xml").trees)
+            model = load_cascade(work / "cascade.xml")
+        size = len(model.views[0].weaks if model.feature_type in ("HOG", "COV") else model.trees)
         growth = cost.cpu_seconds / base.cpu_seconds if base else "-"
         print_row(
             [name, positives, negatives, len(backgrounds), size, cost.cpu_seconds, growth, cost.peak_mib]

@@ -40,7 +40,7 @@ def hog_people(image: np.ndarray) -> Found:
     boxes = np.hstack([windows[:, :2] + (windows[:, 2:] - sizes) / 2, sizes])
     leaders, support = np.empty((2, len(boxes)), np.int32)
     count = kernels.suppression.suppress(
-        boxes, np.ones(len(boxes)), len(boxes), 0.65, 1, leaders, support, boxes.copy()
+        boxes, np.ones(len(boxes)), len(boxes), 0.65, 1, np.inf, leaders, support, boxes.copy()
     )
     return boxes[leaders[:count]], scores[leaders[:count]]
 
