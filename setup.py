@@ -28,6 +28,8 @@ DIRECTIVES = {
 }
 AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mpopcnt"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
+# Adds no instructions. Tuned otherwise, GCC copies lanes 16 bytes at a time, which stalls the next load.
+AVX2_TUNING = ["-mtune=skylake-avx512"]
 # Fused arithmetic would change results between CPUs, and lanes are read through several types.
 # Hidden symbols keep the loader from giving one instruction set's functions to another.
 GCC_FLAGS = [
@@ -46,7 +48,7 @@ def instruction_sets() -> dict[str, list[str]]:
     targets = os.environ.get("ARCHFLAGS", "").replace("-arch", "").split() or [sysconfig.get_platform()]
     sets = {"baseline": []}
     if all(target.endswith("x86_64") for target in targets) and sys.maxsize > 2**32:
-        sets |= {"avx2": AVX2, "avx512": AVX512}
+        sets |= {"avx2": AVX2 + AVX2_TUNING, "avx512": AVX512}
     wanted = os.environ.get("CV_PREMAP_BUILD_ISAS")
     names = wanted.split(",") if wanted else list(sets)
     if not set(names) <= set(sets):
