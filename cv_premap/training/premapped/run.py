@@ -85,7 +85,7 @@ class PremappedRun(Run):
         if not len(instances) / 2 <= len(large) < len(instances):
             return instances
         self.log.note(
-            f"{len(instances) - len(large)} objects are far smaller than the window; they are set aside"
+            f"objects far smaller than the window are set aside: {len(instances) - len(large)} in all"
         )
         return large
 
