@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cv_premap.arrays import Array, Floats
+from cv_premap.boxes import shared_areas
 
 HIT, FALSE, IGNORED = 1, 0, -1
 
@@ -19,9 +20,7 @@ def reshaped(boxes: Floats, aspect: float) -> Floats:
 
 def overlaps(found: Floats, truth: Floats, crowds: Array | None = None) -> Floats:
     """Intersection over union, as (found, truth). For a crowd it is the share of the found box inside."""
-    starts = np.maximum(found[:, None, :2], truth[None, :, :2])
-    ends = np.minimum((found[:, :2] + found[:, 2:])[:, None], (truth[:, :2] + truth[:, 2:])[None])
-    shared = (ends - starts).clip(0).prod(axis=2)
+    shared = shared_areas(found[:, :2], found[:, :2] + found[:, 2:], truth)
     own = (found[:, 2] * found[:, 3])[:, None]
     whole = own + truth[:, 2] * truth[:, 3] - shared
     if crowds is not None:

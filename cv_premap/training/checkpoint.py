@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from cv_premap.errors import InputError
-from cv_premap.formats import opencv_cascade
+from cv_premap.formats import opencv_cascade, premapped_cascade
 from cv_premap.formats.cascades import save_cascade
 from cv_premap.formats.storage import read_storage, write_storage
 from cv_premap.model.cascade import Cascade
@@ -21,7 +21,6 @@ from cv_premap.training.family import Family, Stage
 from cv_premap.training.options import PREMAPPED, SETTINGS, TrainingOptions, checked, show
 from cv_premap.training.record import StageRecord
 
-_PREMAPPED_STAGE_TYPE = "PREMAP_BOOST"
 _STATISTICS = "statistics"  # positives, negatives, acceptance ratio, then each round's two rates
 
 
@@ -145,7 +144,7 @@ class Checkpoint:
 
 
 def _params_tree(options: TrainingOptions) -> dict[str, Any]:
-    tree: dict[str, Any] = {"stageType": _PREMAPPED_STAGE_TYPE if options.is_premapped else "BOOST"}
+    tree: dict[str, Any] = {"stageType": premapped_cascade.STAGE_TYPE if options.is_premapped else "BOOST"}
     for name, entry in SETTINGS.items():
         value = getattr(options, name)
         if entry.saved and options.uses(name) and value is not None:
@@ -164,7 +163,7 @@ def _settings_from(tree: Any) -> dict[str, Any]:
     for name in ("feature_type", "width", "height"):
         if name not in saved:
             raise InputError(f"<{SETTINGS[name].saved}> is missing")
-    if saved["feature_type"] in PREMAPPED and tree.get("stageType") != _PREMAPPED_STAGE_TYPE:
+    if saved["feature_type"] in PREMAPPED and tree.get("stageType") != premapped_cascade.STAGE_TYPE:
         raise InputError(
             "its stages are OpenCV's HOG stumps, not pre-mapped ones; give an empty -data folder"
         )

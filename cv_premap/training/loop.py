@@ -9,7 +9,7 @@ from typing import Generic
 import numpy as np
 
 from cv_premap.arrays import Array
-from cv_premap.detection.detector import detector_for
+from cv_premap.detection.detector import Detector, detector_for
 from cv_premap.errors import InputError
 from cv_premap.training.family import Family, Stage
 from cv_premap.training.log import TrainingLog
@@ -65,11 +65,12 @@ class CascadeTrainer(Generic[Stage]):
             self.log.note(f"fewer positives than -numPos {wanted} pass the stages; all that do are used")
         if len(positives) < min(LEAST_SAMPLES, wanted):
             return f"Only {len(positives)} positives pass the stages so far, which is too few to go on."
-        haul = self._collect_negatives(rng)
+        detector = detector_for(self.family.model(self.stages))
+        haul = self._collect_negatives(detector, rng)
         if reason := self._reason_to_stop(haul):
             self.log.negatives(min(haul.count, self.options.num_neg), haul.acceptance_ratio)
             return reason
-        negatives = self._with_parts(haul, rng)
+        negatives = self._with_parts(haul, detector, rng)
         self.log.negatives(len(negatives), haul.acceptance_ratio)
         if self._is_first_haar_stage() and np.isinf(self.family.score([], negatives)).mean() > 0.95:
             self.log.note(f"the backgrounds are too flat to learn from. {_HAAR_NEEDS_CONTRAST}")
@@ -100,20 +101,18 @@ class CascadeTrainer(Generic[Stage]):
             consumed += len(part)
         return drawn.samples[passing], consumed
 
-    def _collect_negatives(self, rng: np.random.Generator) -> Haul:
+    def _collect_negatives(self, detector: Detector, rng: np.random.Generator) -> Haul:
         wanted = self.options.num_neg
-        detector = detector_for(self.family.model(self.stages))
         with self.log.progress("Negatives", wanted) as progress:
             haul = self.backgrounds.mine(detector, wanted, rng, self._goal() if self.stages else 0, progress)
         if haul.count:
             self.last_haul = Haul(examples=haul.examples)
         return haul
 
-    def _with_parts(self, haul: Haul, rng: np.random.Generator) -> Array:
+    def _with_parts(self, haul: Haul, detector: Detector, rng: np.random.Generator) -> Array:
         """The stage's negatives. Parts of objects take the place of some, if there are more than enough."""
         samples = haul.samples
         if self.parts:
-            detector = detector_for(self.family.model(self.stages))
             wanted = max(1, int(_PARTS_SHARE * min(haul.count, self.options.num_neg)))
             samples = self.parts.mine(detector, wanted, rng).samples + samples
         haul.samples = []

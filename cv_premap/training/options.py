@@ -12,9 +12,10 @@ from typing import Any
 
 from cv_premap.arrays import Size
 from cv_premap.errors import InputError
+from cv_premap.model import premapped
 
 CLASSIC = ("HAAR", "LBP")
-PREMAPPED = ("HOG", "COV")
+PREMAPPED = premapped.FEATURE_TYPES
 MEMORY_FLOOR_MIB = 256
 
 
@@ -175,7 +176,7 @@ class TrainingOptions:
     channels: str | None = setting(
         None,
         "-channels",
-        one_of("HOG", "GREY", "COLOUR"),
+        one_of(*premapped.CHANNELS),
         "what blocks hold",
         ("HOG",),
         "featureParams/channels",

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from cv_premap.arrays import Array, Floats, Image
+from cv_premap.boxes import shared_areas
 from cv_premap.detection.layout import Layout, size_of
 from cv_premap.training.looks import restyle
 from cv_premap.training.patches import Patch, scale_of
@@ -65,13 +66,8 @@ class Scene:
 
     def negative(self, boxes: Floats, centres: Floats, sizes: Floats) -> Array:
         """Which of these windows' objects are none of `boxes`."""
-        starts, ends = (centres - sizes / 2)[:, None], (centres + sizes / 2)[:, None]
-        sides = np.minimum(ends, boxes[:, :2] + boxes[:, 2:]) - np.maximum(starts, boxes[:, :2])
-        shared, own, theirs = (
-            np.maximum(sides, 0).prod(axis=2),
-            sizes.prod(axis=1)[:, None],
-            boxes[:, 2:].prod(axis=1),
-        )
+        shared = shared_areas(centres - sizes / 2, centres + sizes / 2, boxes)
+        own, theirs = sizes.prod(axis=1)[:, None], boxes[:, 2:].prod(axis=1)
         if self.object_scale:
             return np.asarray(shared[:, 0] > 0.5 * own[:, 0])
         # The true extent of these is not known, so a window keeps well clear of them.
@@ -83,13 +79,9 @@ class Scene:
 def _turned(image: Image, rng: np.random.Generator) -> Image:
     """Sometimes on its side or upside down, which makes new negatives of old backgrounds."""
     turn = rng.random()
-    return (
-        cv2.flip(image, 0)
-        if turn < _TURNED_SHARE / 2
-        else cv2.transpose(image)
-        if turn < _TURNED_SHARE
-        else image
-    )
+    if turn >= _TURNED_SHARE:
+        return image
+    return cv2.flip(image, 0) if turn < _TURNED_SHARE / 2 else cv2.transpose(image)
 
 
 def _mirror_tiled(image: Image, layout: Layout, rng: np.random.Generator) -> Image:
