@@ -58,7 +58,7 @@ def instruction_sets() -> dict[str, list[str]]:
 
 def extensions() -> list[Extension]:
     """The slowest to compile come first, so that parallel jobs end together."""
-    paths = sorted(SOURCES.glob("*.pyx"), key=lambda path: -path.stat().st_size)
+    paths = sorted(SOURCES.glob("*/*.pyx"), key=lambda path: -path.stat().st_size)
     listed = [Extension(RUNTIME, [], language="c++")]
     for path in paths:
         sets = {"": []} if path.stem in WITHOUT_LANES else instruction_sets()
@@ -76,7 +76,7 @@ def translate(folder: Path) -> dict[str, str]:
     # A module enters sys.modules under the name given here too, so that must be one that nobody imports.
     kernels = [
         Extension(f"{PACKAGE}.compiled.{path.stem}", [str(path)], language="c++")
-        for path in sorted(SOURCES.glob("*.pyx"))
+        for path in sorted(SOURCES.glob("*/*.pyx"))
     ]
     runtime = Extension(RUNTIME, [str(folder / "_runtime.cpp")])
     translated = cythonize(
@@ -102,7 +102,7 @@ class BuildKernels(build_ext):
                 source.write_text(f'#include "{code.relative_to(folder).as_posix()}"\n')
             extension.sources = [str(source)]
             extension.include_dirs = [str(SOURCES)]
-            extension.depends = [str(code), str(SOURCES / "lanes.h")]
+            extension.depends = [str(code), *map(str, SOURCES.glob("simd/*.h"))]
             extension.extra_compile_args = self.flags_for(extension)
         self.parallel = self.parallel or JOBS
         super().build_extensions()

@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from cv_premap.classifier import (
+from cv_premap.compat.classifier import (
     CASCADE_DO_CANNY_PRUNING,
     CASCADE_DO_ROUGH_SEARCH,
     CASCADE_FIND_BIGGEST_OBJECT,
@@ -13,23 +13,23 @@ from cv_premap.classifier import (
     CascadeWarning,
     groupRectangles,
 )
-from cv_premap.detection.detections import Detections
+from cv_premap.compat.patching import install
+from cv_premap.detections import Detections
+from cv_premap.engine.threads import getNumThreads, setNumThreads
 from cv_premap.errors import InputError
-from cv_premap.formats.model_files import model_path
-from cv_premap.patching import install
-from cv_premap.threads import getNumThreads, setNumThreads
+from cv_premap.families.model_paths import model_path
 
 # Imported on first use, to keep `import cv_premap` quick.
 _LAZY = {
-    "detect_many": "cv_premap.batches",
+    "detect_many": "cv_premap.video.batches",
     "evaluate": "cv_premap.evaluation.api",
     "train": "cv_premap.training.api",
 }
 
 if TYPE_CHECKING:
-    from cv_premap.batches import detect_many
     from cv_premap.evaluation.api import evaluate
     from cv_premap.training.api import train
+    from cv_premap.video.batches import detect_many
 else:
 
     def __getattr__(name: str) -> object:

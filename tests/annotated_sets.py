@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from cv_premap.formats.images import write_image
+from cv_premap.datasets.images import write_image
 
 WIDTH, HEIGHT = 128, 64
 LABELS = ["cat", "traffic light"]

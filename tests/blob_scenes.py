@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from cv_premap.formats.storage import write_storage
+from cv_premap.storage.files import write_storage
 
 
 def save_blob_model(path):

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from cv_premap import kernels, threads
+from cv_premap import kernels
+from cv_premap.engine import threads
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from cv_premap.model.premapped import NEVER, NO_WEAKS, WEAK, PremappedCascade, View
+from cv_premap.families.premapped.model import NEVER, NO_WEAKS, WEAK, PremappedCascade, View
 
 
 def texture(seed, height, width):

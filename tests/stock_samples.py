@@ -7,9 +7,16 @@ import cv2
 import numpy as np
 import pytest
 
-from cv_premap.formats.cascades import load_cascade
-from cv_premap.formats.model_files import stock_folders
-from cv_premap.model.opencv import HaarFeatures, HogFeatures, LbpFeatures, OpenCvCascade, Stage, Trees
+from cv_premap.families.files import load_cascade
+from cv_premap.families.model_paths import stock_folders
+from cv_premap.families.opencv.model import (
+    HaarFeatures,
+    HogFeatures,
+    LbpFeatures,
+    OpenCvCascade,
+    Stage,
+    Trees,
+)
 
 STOCK_FILES = sorted(
     {path.name: path for folder in stock_folders()[::-1] for path in folder.glob("*.xml")}.values()

@@ -7,10 +7,10 @@ from annotated_sets import coco_tree, voc_text, write_sets
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cv_premap.datasets.annotations import read_annotations
+from cv_premap.datasets.images import write_image
+from cv_premap.datasets.loading import Loader, summarise
 from cv_premap.errors import InputError
-from cv_premap.formats.annotations import read_annotations
-from cv_premap.formats.images import write_image
-from cv_premap.formats.loading import Loader, summarise
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 SCENES = [[(0, 4, 6, 20, 30), (1, 50, 8, 10, 12)], [(1, 1, 2, 3, 4)], [(0, -5, 40, 30, 30)]]

@@ -8,9 +8,9 @@ import pytest
 from blob_scenes import blob_scene, save_blob_model
 
 import cv_premap
+from cv_premap.datasets.images import write_image
+from cv_premap.engine.pipeline import ordered_map
 from cv_premap.errors import InputError
-from cv_premap.formats.images import write_image
-from cv_premap.pipeline import ordered_map
 
 COUNT = 11
 

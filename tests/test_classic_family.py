@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from stock_samples import needs_cv2_detector
 
-from cv_premap import threads
+from cv_premap.engine import threads
 from cv_premap.errors import InputError
-from cv_premap.formats.cascades import save_cascade
-from cv_premap.training.classic.family import ClassicFamily
+from cv_premap.families.files import save_cascade
+from cv_premap.families.opencv.training.family import OpenCvFamily
 from cv_premap.training.options import TrainingOptions
 
 WIDTH, HEIGHT = 14, 12
@@ -23,7 +23,7 @@ def windows(seed, count, contrast):
 
 
 def make_family(**settings):
-    return ClassicFamily(TrainingOptions.from_given(width=WIDTH, height=HEIGHT, **settings))
+    return OpenCvFamily(TrainingOptions.from_given(width=WIDTH, height=HEIGHT, **settings))
 
 
 def train_stage(family, seed=0, count=300):
@@ -98,4 +98,4 @@ def test_a_stage_from_a_larger_pool_is_refused():
 
 def test_a_window_too_large_to_number_is_refused():
     with pytest.raises(InputError, match="smaller -w and -h"):
-        ClassicFamily(TrainingOptions.from_given(width=640, height=480))
+        OpenCvFamily(TrainingOptions.from_given(width=640, height=480))

@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 import pytest
 
-from cv_premap.training.classic.cuts import best_cut, goes_left
-from cv_premap.training.classic.pool import LBP_SHAPES, Pool, haar_shapes
-from cv_premap.training.classic.samples import Samples, haar_norms
+from cv_premap.families.opencv.training.cuts import best_cut, goes_left
+from cv_premap.families.opencv.training.pool import LBP_SHAPES, Pool, haar_shapes
+from cv_premap.families.opencv.training.samples import Samples, haar_norms
 
 WINDOW = (11, 9)
 

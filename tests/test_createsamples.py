@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from cv_premap.cli.createsamples import main
-from cv_premap.formats.annotations import read_annotations
-from cv_premap.formats.images import read_image, write_image
-from cv_premap.formats.vec import read_vec
-from cv_premap.samples.making import cut
+from cv_premap.compat.samples.making import cut
+from cv_premap.datasets.annotations import read_annotations
+from cv_premap.datasets.images import read_image, write_image
+from cv_premap.datasets.vec import read_vec
 
 STILL = "-maxxangle 0 -maxyangle 0 -maxzangle 0 -maxidev 0"
 SCENE = cv2.resize(np.random.default_rng(0).integers(0, 256, (12, 16), np.uint8), (160, 120))

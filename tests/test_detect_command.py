@@ -15,9 +15,9 @@ from blob_scenes import blob_scene, read_video, save_blob_model, write_video
 
 import cv_premap
 from cv_premap.cli.main import main
-from cv_premap.formats.containers import is_whole
-from cv_premap.formats.images import read_image, write_image
-from cv_premap.formats.video import source_name
+from cv_premap.datasets.images import read_image, write_image
+from cv_premap.video.containers import is_whole
+from cv_premap.video.sources import source_name
 
 
 def detect(words):

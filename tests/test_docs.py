@@ -14,8 +14,8 @@ from blob_scenes import blob_scene, write_video
 from stock_samples import needs_stock
 
 import cv_premap
-from cv_premap.formats.images import write_image
-from cv_premap.samples.street import make_scene
+from cv_premap.datasets.images import write_image
+from cv_premap.datasets.street import make_scene
 
 DOCS = Path(__file__).parents[1] / "docs"
 EXAMPLES = [

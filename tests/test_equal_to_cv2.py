@@ -20,8 +20,8 @@ from stock_samples import (
 )
 
 import cv_premap
-from cv_premap.formats.cascades import load_cascade, save_cascade
-from cv_premap.model.opencv import HaarFeatures, OpenCvCascade, Stage, Trees
+from cv_premap.families.files import load_cascade, save_cascade
+from cv_premap.families.opencv.model import HaarFeatures, OpenCvCascade, Stage, Trees
 
 pytestmark = needs_cv2_detector
 

@@ -8,9 +8,9 @@ from blob_scenes import blob_box, blob_scene, save_blob_model
 
 import cv_premap
 from cv_premap.cli.main import main
+from cv_premap.datasets.images import read_image, write_image
 from cv_premap.errors import InputError
 from cv_premap.evaluation import score_detections
-from cv_premap.formats.images import read_image, write_image
 
 
 @pytest.fixture(autouse=True)

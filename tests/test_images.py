@@ -8,10 +8,10 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from cv_premap.drawing import contact_sheet, draw_boxes
+from cv_premap.datasets.images import image_size, read_alpha, read_image, write_image
+from cv_premap.drawing.boxes import contact_sheet, draw_boxes
 from cv_premap.errors import InputError
-from cv_premap.formats.atomic import open_atomically, write_atomically
-from cv_premap.formats.images import image_size, read_alpha, read_image, write_image
+from cv_premap.storage.atomic import open_atomically, write_atomically
 
 COLOUR = cv2.resize(np.random.default_rng(0).integers(0, 256, (5, 8, 3), np.uint8), (48, 30))
 GREY = cv2.cvtColor(COLOUR, cv2.COLOR_BGR2GRAY)

@@ -15,10 +15,11 @@ import pytest
 from stock_samples import accept_everything, needs_stock, portrait
 
 from cv_premap import CascadeClassifier, InputError, setNumThreads
-from cv_premap.detection import premapped, scan
-from cv_premap.formats.cascades import load_cascade, save_cascade
-from cv_premap.formats.images import read_image
-from cv_premap.model.premapped import NEVER
+from cv_premap.datasets.images import read_image
+from cv_premap.engine import scan
+from cv_premap.families.files import load_cascade, save_cascade
+from cv_premap.families.premapped import detector as premapped
+from cv_premap.families.premapped.model import NEVER
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the memory cap needs Linux")
 

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
+from cv_premap.datasets.annotations import read_annotations
+from cv_premap.datasets.lists import read_image_list
+from cv_premap.datasets.vec import read_vec, write_vec
 from cv_premap.errors import InputError
-from cv_premap.formats.annotations import read_annotations
-from cv_premap.formats.lists import read_image_list
-from cv_premap.formats.vec import read_vec, write_vec
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 NAMES = ["a.jpg", "two words 2.JPG", "größe 猫.png", "sub folder/3 4.png"]

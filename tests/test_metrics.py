@@ -3,11 +3,11 @@ import json
 import numpy as np
 import pytest
 
+from cv_premap.datasets.annotations import Annotations
+from cv_premap.datasets.annotations.records import Box
+from cv_premap.datasets.images import read_image
 from cv_premap.errors import InputError
 from cv_premap.evaluation import score_detections
-from cv_premap.formats.annotations import Annotations
-from cv_premap.formats.annotations.records import Box
-from cv_premap.formats.images import read_image
 
 A, B, C, FAR = [0, 0, 10, 10], [20, 0, 10, 10], [40, 0, 10, 10], [500, 500, 10, 10]
 

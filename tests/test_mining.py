@@ -3,31 +3,27 @@
 import numpy as np
 import premap_twin as twin
 
-from cv_premap.detection.detector import detector_for
-from cv_premap.detection.layout import layout_of
-from cv_premap.training.classic.family import ClassicFamily
+from cv_premap.datasets.pictures import ImageCache, Picture
+from cv_premap.families.opencv.training.family import OpenCvFamily
+from cv_premap.families.premapped.training.family import PremappedFamily
 from cv_premap.training.mining import Miner
 from cv_premap.training.options import TrainingOptions
-from cv_premap.training.pictures import Library, Picture
-from cv_premap.training.premapped.family import PremappedFamily
 from cv_premap.training.scenes import Scene
 
 
 def mine(pictures, wanted):
     """With a cascade that passes every 12x12 window."""
-    family = ClassicFamily(TrainingOptions.from_given(feature_type="LBP", width=12, height=12))
+    family = OpenCvFamily(TrainingOptions.from_given(feature_type="LBP", width=12, height=12))
     model = family.model([])
-    miner = Miner(
-        list(map(Scene, pictures)), Library(True, 0), layout_of(model), family.describe, varied=False
-    )
-    return np.concatenate(miner.mine(detector_for(model), wanted, np.random.default_rng(0)).samples)
+    miner = Miner(list(map(Scene, pictures)), ImageCache(True, 0), model.grid, family.describe, varied=False)
+    return np.concatenate(miner.mine(model.detector(), wanted, np.random.default_rng(0)).samples)
 
 
 def test_scarce_negatives_are_all_taken_and_none_twice():
     images = np.random.default_rng(1).integers(0, 256, (3, 30, 41), np.uint8)
     samples = mine([Picture("noise", image) for image in images], 10_000)
-    layout = layout_of(ClassicFamily(TrainingOptions.from_given(width=12, height=12)).model([]))
-    across, down = layout.window_counts(layout.layers((41, 30), layout.scales((41, 30), 1, 1.1)))
+    grid = OpenCvFamily(TrainingOptions.from_given(width=12, height=12)).model([]).grid
+    across, down = grid.window_counts(grid.layers((41, 30), grid.scales((41, 30), 1, 1.1)))
     assert len(samples) == len(np.unique(samples, axis=0)) == 3 * across @ down
 
 
@@ -57,8 +53,8 @@ def test_mined_samples_score_as_they_did_in_the_scan(isa):
     model = twin.random_model(2)
     family = PremappedFamily(TrainingOptions.from_given(feature_type="HOG"), model)
     scenes = [Scene(Picture("texture", twin.texture(seed, 170, 230))) for seed in range(12)]
-    miner = Miner(scenes, Library(False, 0), layout_of(model), family.describe, varied=True)
-    haul = miner.mine(detector_for(model), 300, np.random.default_rng(0))
+    miner = Miner(scenes, ImageCache(False, 0), model.grid, family.describe, varied=True)
+    haul = miner.mine(model.detector(), 300, np.random.default_rng(0))
     assert haul.count >= 300
     scores = family.score(model.views[0].stages, np.concatenate(haul.samples))
     np.testing.assert_array_equal(scores, np.concatenate(haul.scores))

@@ -1,6 +1,6 @@
 import pytest
 
-from cv_premap.cli.opencv_flags import Flag, parse_flags, usage, wants_help
+from cv_premap.compat.opencv_flags import Flag, parse_flags, usage, wants_help
 from cv_premap.errors import InputError
 
 FLAGS = [

@@ -20,11 +20,18 @@ from stock_samples import (
 
 from cv_premap import CascadeClassifier
 from cv_premap.errors import InputError
-from cv_premap.formats import model_files
-from cv_premap.formats.cascades import load_cascade, model_path, save_cascade
-from cv_premap.formats.opencv_cascade import stage_from_tree, stage_to_tree
-from cv_premap.formats.storage import read_storage, write_storage
-from cv_premap.model.opencv import HaarFeatures, HogFeatures, LbpFeatures, OpenCvCascade, Stage, Trees
+from cv_premap.families import model_paths as model_files
+from cv_premap.families.files import load_cascade, model_path, save_cascade
+from cv_premap.families.opencv.file_format import stage_from_tree, stage_to_tree
+from cv_premap.families.opencv.model import (
+    HaarFeatures,
+    HogFeatures,
+    LbpFeatures,
+    OpenCvCascade,
+    Stage,
+    Trees,
+)
+from cv_premap.storage.files import read_storage, write_storage
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=40)
 KINDS = ["HAAR", "LBP", "HOG"]

@@ -22,14 +22,14 @@ def modules_after(code):
 
 def test_the_import_leaves_out_what_is_slow():
     modules = modules_after("import cv_premap")
-    assert "cv_premap.classifier" in modules
+    assert "cv_premap.compat.classifier" in modules
     assert not modules & {
         "PIL",
         "matplotlib",
         "tqdm",
         "yaml",
         "cv_premap.training",
-        "cv_premap.detection.scan",
+        "cv_premap.engine.scan",
     }
 
 

@@ -2,22 +2,23 @@ import numpy as np
 import premap_twin as twin
 import pytest
 
-from cv_premap import kernels, threads
-from cv_premap.detection.layout import layout_of, size_of
-from cv_premap.detection.premapped import compile_cascade
-from cv_premap.detection.pyramid import cut_layers
-from cv_premap.detection.scan import scan
-from cv_premap.model.premapped import MAPPINGS
-from cv_premap.training.premapped.views import mirror_view
+from cv_premap import kernels
+from cv_premap.engine import threads
+from cv_premap.engine.grid import size_of
+from cv_premap.engine.pyramid import cut_layers
+from cv_premap.engine.scan import scan
+from cv_premap.families.premapped.detector import compile_cascade
+from cv_premap.families.premapped.model import MAPPINGS
+from cv_premap.families.premapped.training.views import mirror_view
 
 
 def all_windows(model, image, scale):
     """One layer, and each of its windows as a sample."""
-    layout = layout_of(model)
-    layers = layout.layers(size_of(image), np.array([scale]))
-    pyramid = layout.pyramid(image, layers)
+    grid = model.grid
+    layers = grid.layers(size_of(image), np.array([scale]))
+    pyramid = grid.pyramid(image, layers)
     pixels = cut_layers(pyramid, layers)[0]
-    width, height = layout.reaches[0]
+    width, height = grid.reaches[0]
     crops = np.lib.stride_tricks.sliding_window_view(pixels, (height, width), (1, 2))[:, ::4, ::4]
     across = crops.shape[2]
     crops = np.ascontiguousarray(crops.transpose(1, 2, 0, 3, 4)).reshape(-1, len(pixels), height, width)

@@ -14,7 +14,7 @@ import pytest
 
 import cv_premap
 from cv_premap import kernels
-from cv_premap.formats.cascades import load_cascade, save_cascade
+from cv_premap.families.files import load_cascade, save_cascade
 
 EVERYTHING = -math.inf
 

@@ -11,8 +11,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from cv_premap import CascadeClassifier, InputError
-from cv_premap.formats.cascades import load_cascade, save_cascade
-from cv_premap.model.premapped import CHANNELS, MAPPINGS
+from cv_premap.families.files import load_cascade, save_cascade
+from cv_premap.families.premapped.model import CHANNELS, MAPPINGS
 
 seeded = settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 IMAGE = twin.texture(0, 45, 52)

@@ -10,12 +10,12 @@ import pytest
 
 import cv_premap
 from cv_premap.cli.main import main
+from cv_premap.datasets.street import make_scene
+from cv_premap.datasets.vec import write_vec
 from cv_premap.evaluation import score_detections
-from cv_premap.formats.vec import write_vec
-from cv_premap.samples.street import make_scene
+from cv_premap.families.premapped.training import finishing
+from cv_premap.families.premapped.training.views import facing_other_way, well_shown
 from cv_premap.training.log import TrainingLog
-from cv_premap.training.premapped import finishing
-from cv_premap.training.premapped.views import facing_other_way, well_shown
 
 QUICK = {
     "feature_type": "HOG",

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from cv_premap.detection.pyramid import LAYER, Colours, cut_layers, make_pyramid
+from cv_premap.engine.pyramid import LAYER, Colours, cut_layers, make_pyramid
 
 
 def layer(width, height, ratio_x=1.0, ratio_y=1.0, left=0, top=0, level=0):

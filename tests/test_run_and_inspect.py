@@ -12,7 +12,7 @@ from stock_samples import needs_stock, random_cascade
 
 import cv_premap
 from cv_premap.cli.main import main
-from cv_premap.model.picture import feature_picture
+from cv_premap.drawing.features import feature_picture
 
 SCRIPT = """
 import multiprocessing, subprocess, sys
@@ -49,7 +49,7 @@ def test_run_reaches_a_script_and_its_children(tmp_path, target, first):
     words = ["-h", "--help", "-m", "x", "--", "y"]
     result = python("-m", "cv_premap.cli.main", "run", *target, *words, folder=tmp_path)
     assert (result.returncode, result.stderr) == (7, "")
-    assert result.stdout.split() == [*["cv_premap.classifier"] * 3, "True", *words]
+    assert result.stdout.split() == [*["cv_premap.compat.classifier"] * 3, "True", *words]
 
 
 def test_run_needs_a_script(capsys):

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from cv_premap.errors import InputError
-from cv_premap.formats import storage
-from cv_premap.formats.storage import read_storage, write_storage
+from cv_premap.storage import files as storage
+from cv_premap.storage.files import read_storage, write_storage
 
 NAMES = ["a.xml", "a.yml", "a.yaml", "a.json", "a.xml.gz", "a.YML.gz", "a.json.gz", "a"]
 TREE = {

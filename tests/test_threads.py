@@ -3,7 +3,7 @@ import threading
 import cv2
 import pytest
 
-from cv_premap import threads
+from cv_premap.engine import threads
 
 
 def test_the_count_follows_cv2_until_it_is_set():

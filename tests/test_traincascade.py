@@ -15,12 +15,12 @@ from stock_samples import needs_cv2_detector
 
 import cv_premap
 from cv_premap.cli import traincascade
-from cv_premap.cli.opencv_flags import parse_flags
 from cv_premap.cli.traincascade import main
-from cv_premap.formats.cascades import load_cascade
-from cv_premap.formats.images import write_image
-from cv_premap.formats.storage import read_storage
-from cv_premap.formats.vec import write_vec
+from cv_premap.compat.opencv_flags import parse_flags
+from cv_premap.datasets.images import write_image
+from cv_premap.datasets.vec import write_vec
+from cv_premap.families.files import load_cascade
+from cv_premap.storage.files import read_storage
 
 SIDE = 16
 COMMAND = [sys.executable, "-m", "cv_premap.cli.traincascade"]

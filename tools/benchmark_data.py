@@ -18,11 +18,11 @@ import psutil
 from timing import describe_machine, print_row, set_threads, side_by_side
 
 import cv_premap
+from cv_premap.datasets.annotations import read_annotations
+from cv_premap.datasets.images import encode_image, read_image, write_image
+from cv_premap.datasets.lists import read_image_list
+from cv_premap.datasets.vec import read_vec, write_vec
 from cv_premap.evaluation import score_detections
-from cv_premap.formats.annotations import read_annotations
-from cv_premap.formats.images import encode_image, read_image, write_image
-from cv_premap.formats.lists import read_image_list
-from cv_premap.formats.vec import read_vec, write_vec
 
 BOXES = [(10 + 20 * index, 20, 40, 100) for index in range(4)]
 PARTS = ("readers", "createsamples", "evaluate", "start-up")

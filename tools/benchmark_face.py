@@ -20,9 +20,9 @@ from timing import (
 )
 
 import cv_premap
+from cv_premap.datasets.annotations import read_annotations
+from cv_premap.datasets.images import read_image
 from cv_premap.evaluation.matching import overlaps
-from cv_premap.formats.annotations import read_annotations
-from cv_premap.formats.images import read_image
 
 
 def main() -> None:

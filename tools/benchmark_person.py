@@ -25,7 +25,7 @@ from timing import (
 from training_runs import TRAINCASCADE, inria_flags, measure
 
 import cv_premap
-from cv_premap.formats.lists import read_image_list
+from cv_premap.datasets.lists import read_image_list
 
 FRAMES = {
     "colour": lambda image: image,

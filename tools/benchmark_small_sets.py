@@ -14,10 +14,10 @@ from timing import print_row
 from training_runs import CREATESAMPLES, TRAINCASCADE, measure
 
 import cv_premap
+from cv_premap.datasets.annotations import read_annotations
+from cv_premap.datasets.images import read_image, write_image
+from cv_premap.datasets.lists import read_image_list
 from cv_premap.evaluation import score_detections
-from cv_premap.formats.annotations import read_annotations
-from cv_premap.formats.images import read_image, write_image
-from cv_premap.formats.lists import read_image_list
 
 CAR_CROP = (100, 40)
 

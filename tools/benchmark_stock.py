@@ -24,7 +24,7 @@ from timing import (
 
 import cv_premap
 from cv_premap import kernels
-from cv_premap.formats.model_files import stock_folders
+from cv_premap.families.model_paths import stock_folders
 
 HAAR_NAMES = ("frontalface_default", "frontalface_alt", "frontalface_alt2", "fullbody", "eye")
 PARTS = ("frames", "threads", "calls", "loading", "grouping")

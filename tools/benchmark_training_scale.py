@@ -12,8 +12,8 @@ from pathlib import Path
 from timing import describe_machine, print_row
 from training_runs import TRAINCASCADE, Cost, measure, write_list
 
-from cv_premap.formats.cascades import load_cascade
-from cv_premap.formats.lists import read_image_list
+from cv_premap.datasets.lists import read_image_list
+from cv_premap.families.files import load_cascade
 from cv_premap.training.options import MEMORY_FLOOR_MIB
 
 FRUGAL = ["-numThreads", 1, "-precalcValBufSize", 0, "-precalcIdxBufSize", 0]

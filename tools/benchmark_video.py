@@ -17,7 +17,7 @@ from timing import describe_machine, print_row, set_threads
 
 import cv_premap
 from cv_premap.cli.main import main as command
-from cv_premap.formats.video import VideoReader, VideoWriter
+from cv_premap.video.sources import VideoReader, VideoWriter
 
 
 def frames_of(video: Path, count: int) -> Iterator[cv2.typing.MatLike]:

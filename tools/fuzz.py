@@ -25,11 +25,11 @@ import numpy as np
 from commands import CHECKOUT
 
 from cv_premap import CascadeClassifier, InputError, setNumThreads
-from cv_premap.formats.annotations import read_annotations
-from cv_premap.formats.cascades import load_cascade, save_cascade
-from cv_premap.formats.images import image_size, read_alpha, read_image, write_image
-from cv_premap.formats.lists import read_image_list
-from cv_premap.formats.vec import read_vec, write_vec
+from cv_premap.datasets.annotations import read_annotations
+from cv_premap.datasets.images import image_size, read_alpha, read_image, write_image
+from cv_premap.datasets.lists import read_image_list
+from cv_premap.datasets.vec import read_vec, write_vec
+from cv_premap.families.files import load_cascade, save_cascade
 
 sys.path.append(str(CHECKOUT / "tests"))
 from annotated_sets import write_sets

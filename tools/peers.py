@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 
 from cv_premap import kernels
+from cv_premap.datasets.annotations import read_annotations
+from cv_premap.datasets.images import read_image
 from cv_premap.evaluation import Report, score_detections
-from cv_premap.formats.annotations import read_annotations
-from cv_premap.formats.images import read_image
 
 Found = tuple[np.ndarray, np.ndarray]
 

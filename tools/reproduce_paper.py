@@ -17,11 +17,10 @@ from timing import describe_machine, print_row, set_threads
 from training_runs import TRAINCASCADE, inria_flags, measure
 
 import cv_premap
-from cv_premap.detection.detector import detector_for
-from cv_premap.detection.windows import scan_windows
+from cv_premap.datasets.images import read_image
+from cv_premap.datasets.lists import read_image_list
 from cv_premap.evaluation import Report
-from cv_premap.formats.images import read_image
-from cv_premap.formats.lists import read_image_list
+from cv_premap.evaluation.windows import scan_windows
 
 COLOURS = {"NONE": "tab:gray", "MIM": "tab:red", "CSM": "tab:blue"}
 SEEDS = {"HOG": (0, 1, 2), "COV": (0,)}
@@ -81,7 +80,7 @@ def experiment(data: Path, work: Path, run: tuple[str, str, int]) -> Result:
     set_threads(1)
     classifier, backgrounds = cv_premap.CascadeClassifier(folder / "cascade.xml"), data / "inria/test-bg.txt"
     images = [read_image(entry.path) for entry in read_image_list(backgrounds)[::10]]
-    detector, start = detector_for(classifier.model), time.process_time()
+    detector, start = classifier.model.detector(), time.process_time()
     windows = sum(scan_windows(detector, image, 1.2)[1] for image in images)
     result = Result(
         features,
@@ -135,7 +134,7 @@ def print_table(results: list[Result]) -> None:
 
 
 def draw(results: list[Result], person: Report, car: Report, path: Path) -> None:
-    figure = Figure(figsize=(14, 8), layout="constrained")
+    figure = Figure(figsize=(14, 8), grid="constrained")
     hog, cov, weaks, scenes, cars, key = figure.subplots(2, 3).ravel()
     for run in results:
         style = {

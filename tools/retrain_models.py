@@ -10,12 +10,12 @@ import numpy as np
 from peers import stock
 
 import cv_premap
+from cv_premap.datasets.annotations import Annotations, read_annotations
+from cv_premap.datasets.images import image_size, read_image
+from cv_premap.datasets.lists import read_image_list
 from cv_premap.evaluation.matching import overlaps, reshaped
-from cv_premap.formats.annotations import Annotations, read_annotations
-from cv_premap.formats.cascades import save_cascade
-from cv_premap.formats.images import image_size, read_image
-from cv_premap.formats.lists import read_image_list
-from cv_premap.model.premapped import PremappedCascade
+from cv_premap.families.files import save_cascade
+from cv_premap.families.premapped.model import PremappedCascade
 from cv_premap.training.log import TrainingLog
 
 BUNDLED = Path(__file__).parent.parent / "cv_premap" / "data"

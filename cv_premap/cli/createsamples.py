@@ -13,18 +13,18 @@ import numpy as np
 
 from cv_premap.arrays import Image, Size
 from cv_premap.cli.guard import run_guarded
-from cv_premap.cli.opencv_flags import Flag, parse_flags, usage, wants_help
 from cv_premap.cli.outputs import prepare_outputs
+from cv_premap.compat.opencv_flags import Flag, parse_flags, usage, wants_help
+from cv_premap.compat.samples.distortion import Cutout, Distortion
+from cv_premap.compat.samples.making import annotated_samples, background_windows, cut, scenes
+from cv_premap.compat.samples.viewing import sheet_of, show_on_screen
+from cv_premap.datasets.annotations import read_annotations
+from cv_premap.datasets.images import read_alpha, read_image, write_image
+from cv_premap.datasets.lists import ListedImage, read_image_list
+from cv_premap.datasets.loading import Loader, summarise
+from cv_premap.datasets.vec import read_vec, write_vec
 from cv_premap.errors import InputError
-from cv_premap.formats.annotations import read_annotations
-from cv_premap.formats.atomic import open_atomically
-from cv_premap.formats.images import read_alpha, read_image, write_image
-from cv_premap.formats.lists import ListedImage, read_image_list
-from cv_premap.formats.loading import Loader, summarise
-from cv_premap.formats.vec import read_vec, write_vec
-from cv_premap.samples.distortion import Cutout, Distortion
-from cv_premap.samples.making import annotated_samples, background_windows, cut, scenes
-from cv_premap.samples.viewing import sheet_of, show_on_screen
+from cv_premap.storage.atomic import open_atomically
 
 _PROGRAM = "cv-premap-createsamples"
 _MODES = """\

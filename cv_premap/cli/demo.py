@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from cv_premap.classifier import CascadeClassifier
-from cv_premap.drawing import contact_sheet, draw_boxes
+from cv_premap.compat.classifier import CascadeClassifier
+from cv_premap.datasets.images import read_image, write_image
+from cv_premap.datasets.street import make_scene
+from cv_premap.drawing.boxes import contact_sheet, draw_boxes
 from cv_premap.errors import InputError
 from cv_premap.evaluation.api import evaluate
-from cv_premap.formats.atomic import write_atomically
-from cv_premap.formats.images import read_image, write_image
-from cv_premap.samples.street import make_scene
+from cv_premap.storage.atomic import write_atomically
 from cv_premap.training.api import train
 from cv_premap.training.log import TrainingLog
 

@@ -12,7 +12,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from cv_premap.batches import as_classifier
 from cv_premap.cli.detect_plan import files_read, plan
 from cv_premap.cli.detect_session import Session
 from cv_premap.cli.guard import FAILED, INTERRUPTED
@@ -24,9 +23,10 @@ from cv_premap.cli.search_options import (
     positive,
 )
 from cv_premap.errors import InputError
-from cv_premap.formats.cascades import model_path
-from cv_premap.formats.results import FORMAT_OF_SUFFIX, WRITERS
-from cv_premap.formats.video import silence_opencv
+from cv_premap.families.files import model_path
+from cv_premap.video.batches import as_classifier
+from cv_premap.video.results import FORMAT_OF_SUFFIX, WRITERS
+from cv_premap.video.sources import silence_opencv
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from cv_premap.datasets.images import is_image_name
+from cv_premap.datasets.lists import files_under, read_image_list
 from cv_premap.errors import InputError
-from cv_premap.formats.images import is_image_name
-from cv_premap.formats.lists import files_under, read_image_list
-from cv_premap.formats.video import CODECS, VIDEO_SUFFIXES
+from cv_premap.video.sources import CODECS, VIDEO_SUFFIXES
 
 _DRAWN_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 _STREAM = re.compile(r"^\w{2,}:|%\d*d| ! ")  # a URL, a numbered sequence of pictures, or a GStreamer pipeline

@@ -14,14 +14,14 @@ from typing import TypeVar
 
 from cv_premap.arrays import Image
 from cv_premap.cli.detect_plan import Job
-from cv_premap.detection.detector import Detections
-from cv_premap.drawing import draw_boxes
+from cv_premap.datasets.images import read_image, write_image
+from cv_premap.detections import Detections
+from cv_premap.drawing.boxes import draw_boxes
+from cv_premap.engine.pipeline import ordered_map, threaded_map
 from cv_premap.errors import InputError
-from cv_premap.formats.images import read_image, write_image
-from cv_premap.formats.results import Result, TextWriter
-from cv_premap.formats.video import VideoFrame, VideoReader, VideoWriter
-from cv_premap.pipeline import ordered_map, threaded_map
 from cv_premap.progress import tracked
+from cv_premap.video.results import Result, TextWriter
+from cv_premap.video.sources import VideoFrame, VideoReader, VideoWriter
 
 Item = TypeVar("Item")
 

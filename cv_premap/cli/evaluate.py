@@ -7,15 +7,15 @@ import json
 import sys
 from pathlib import Path
 
-from cv_premap.batches import as_classifier
 from cv_premap.cli.outputs import prepare_outputs
 from cv_premap.cli.search_options import add_model_argument, add_search_arguments, apply_search_arguments
+from cv_premap.datasets.annotations import read_annotations
+from cv_premap.datasets.lists import read_image_list
+from cv_premap.datasets.loading import summarise
 from cv_premap.evaluation.api import TEST_SPLIT, evaluate
 from cv_premap.evaluation.report import Aspect
-from cv_premap.formats.annotations import read_annotations
-from cv_premap.formats.cascades import model_path
-from cv_premap.formats.lists import read_image_list
-from cv_premap.formats.loading import summarise
+from cv_premap.families.files import model_path
+from cv_premap.video.batches import as_classifier
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,9 +6,9 @@ import argparse
 import os
 from collections.abc import Iterator
 
-from cv_premap.formats.cascades import load_cascade, model_path
-from cv_premap.model.opencv import HaarFeatures, OpenCvCascade
-from cv_premap.model.premapped import PremappedCascade
+from cv_premap.families.files import load_cascade, model_path
+from cv_premap.families.opencv.model import HaarFeatures, OpenCvCascade
+from cv_premap.families.premapped.model import PremappedCascade
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,8 +22,8 @@ def run(args: argparse.Namespace) -> int:
     print(_fact("Path", os.path.abspath(path)))
     print(*(_opencv_lines(model) if isinstance(model, OpenCvCascade) else _premapped_lines(model)), sep="\n")
     if args.draw:
-        from cv_premap.formats.images import write_image
-        from cv_premap.model.picture import feature_picture
+        from cv_premap.datasets.images import write_image
+        from cv_premap.drawing.features import feature_picture
 
         write_image(args.draw, feature_picture(model))
         print(f"\nThe features are drawn in {args.draw}")

@@ -6,8 +6,8 @@ import argparse
 import math
 import re
 
-from cv_premap import threads
 from cv_premap.arrays import Size
+from cv_premap.engine import threads
 from cv_premap.errors import InputError
 
 

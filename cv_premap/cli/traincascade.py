@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from cv_premap.cli.guard import run_guarded
-from cv_premap.cli.opencv_flags import Flag, parse_flags, usage, wants_help
+from cv_premap.compat.opencv_flags import Flag, parse_flags, usage, wants_help
 from cv_premap.errors import InputError
 from cv_premap.training.log import TrainingLog
 from cv_premap.training.options import DEFAULTS, SETTINGS, TrainingOptions, show

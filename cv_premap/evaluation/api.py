@@ -12,20 +12,19 @@ from typing import TypeVar
 import numpy as np
 
 from cv_premap.arrays import Array, Floats, Size
-from cv_premap.batches import ModelSource, as_classifier
-from cv_premap.detection.detector import Detections, Detector, detector_for
-from cv_premap.detection.opencv.detector import DEFAULT_MIN_SCORE
-from cv_premap.detection.windows import scan_windows, score_boxes
+from cv_premap.datasets.annotations import AnnotatedImage, Annotations, read_annotations
+from cv_premap.datasets.lists import ListedImage, read_image_list
+from cv_premap.datasets.loading import Loader, summarise
+from cv_premap.engine.pipeline import threaded_map
 from cv_premap.errors import InputError
 from cv_premap.evaluation.curves import Curve
 from cv_premap.evaluation.report import Aspect, Report, check_settings, score_detections
-from cv_premap.formats.annotations import AnnotatedImage, Annotations, read_annotations
-from cv_premap.formats.lists import ListedImage, read_image_list
-from cv_premap.formats.loading import Loader, summarise
-from cv_premap.model.cascade import Cascade
-from cv_premap.model.opencv import OpenCvCascade
-from cv_premap.pipeline import threaded_map
+from cv_premap.evaluation.windows import scan_windows, score_boxes
+from cv_premap.families.opencv.detector import DEFAULT_MIN_SCORE
+from cv_premap.families.opencv.model import OpenCvCascade
+from cv_premap.families.protocol import Cascade, Detections, Detector
 from cv_premap.progress import tracked
+from cv_premap.video.batches import ModelSource, as_classifier
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -57,7 +56,7 @@ def evaluate(
     """
     check_settings(iou, aspect)
     classifier = as_classifier(model)
-    detector = detector_for(classifier.model)
+    detector = classifier.model.detector()
     if not isinstance(annotations, Annotations):
         annotations = read_annotations(annotations, label, TEST_SPLIT)
     if isinstance(backgrounds, str | os.PathLike):

@@ -14,7 +14,7 @@ from matplotlib.ticker import NullFormatter
 from cv_premap.errors import InputError
 from cv_premap.evaluation.curves import Curve
 from cv_premap.evaluation.report import Report
-from cv_premap.formats.atomic import write_atomically
+from cv_premap.storage.atomic import write_atomically
 
 _FORMATS = ("png", "jpg", "jpeg", "svg", "pdf")
 _MISS_TICKS = np.array([1, 2, 5, 10, 20, 50, 100])
@@ -30,7 +30,7 @@ def plot_format(path: str | os.PathLike[str]) -> str:
 def save_curves(report: Report, path: str | os.PathLike[str]) -> None:
     kind = plot_format(path)
     count = 3 if report.window_curve else 2
-    figure = Figure(figsize=(5 * count, 4.4), layout="constrained")
+    figure = Figure(figsize=(5 * count, 4.4), grid="constrained")
     panels = [figure.add_subplot(1, count, index + 1) for index in range(count)]
 
     _draw_miss(panels[0], report.miss_curve, (1e-3, 10), "False positives an image")

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cv_premap.arrays import Array, Floats
+from cv_premap.datasets.annotations import AnnotatedImage, Annotations
 from cv_premap.errors import InputError
 from cv_premap.evaluation.curves import Curve
 from cv_premap.evaluation.matching import match_dollar, match_voc, overlaps, reshaped
-from cv_premap.formats.annotations import AnnotatedImage, Annotations
 
 Aspect = float | Literal["auto"] | None
 Truth = Annotations | Sequence[AnnotatedImage] | Sequence[ArrayLike]

@@ -1,4 +1,4 @@
-from cv_premap.detection.opencv.plan import Plan
+from cv_premap.families.opencv.plan import Plan
 
 class Scanner:
     def __init__(self, plan: Plan) -> None: ...

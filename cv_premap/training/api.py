@@ -9,15 +9,15 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from cv_premap import threads
-from cv_premap.formats.annotations import Annotations
-from cv_premap.model.cascade import Cascade
+from cv_premap.datasets.annotations import Annotations
+from cv_premap.datasets.pictures import Source
+from cv_premap.engine import threads
+from cv_premap.families.premapped.training.run import PremappedRun
+from cv_premap.families.protocol import Cascade
 from cv_premap.training.checkpoint import Checkpoint
 from cv_premap.training.dataset import DataSet
 from cv_premap.training.log import TrainingLog
 from cv_premap.training.options import TrainingOptions
-from cv_premap.training.pictures import Source
-from cv_premap.training.premapped.run import PremappedRun
 from cv_premap.training.report import conclude
 from cv_premap.training.run import Run
 

@@ -9,16 +9,14 @@ from typing import Any
 import cv2
 import numpy as np
 
-from cv_premap import threads
 from cv_premap.arrays import Floats, Image
-from cv_premap.detection.detector import Detector, detector_for
-from cv_premap.detection.layout import layout_of
-from cv_premap.model.cascade import Cascade
-from cv_premap.model.premapped import PremappedCascade
+from cv_premap.datasets.pictures import ImageCache, Picture
+from cv_premap.engine import threads
+from cv_premap.families.premapped.model import PremappedCascade
+from cv_premap.families.protocol import Cascade, Detector
 from cv_premap.training.dataset import DataSet
 from cv_premap.training.loop import CascadeTrainer
 from cv_premap.training.patches import cut_patches
-from cv_premap.training.pictures import Library, Picture
 from cv_premap.training.positives import Positives
 from cv_premap.training.record import Example, HeldBack, TrainingRecord
 from cv_premap.training.scenes import Scene
@@ -42,7 +40,7 @@ def check_model(
         if scores[index] == -np.inf or scores[index] < threshold
     ]
     scenes = dataset.held_back.scenes[: _scenes_to_try(first)]
-    alarms = _false_alarms(detector_for(model), scenes, dataset.library)
+    alarms = _false_alarms(model.detector(), scenes, dataset.library)
     hardest = sorted(
         (item for trainer in trainers for item in trainer.last_haul.examples), key=lambda item: -item[0]
     )
@@ -72,9 +70,9 @@ def _score_held_back(
     """The held-back objects as the first view sees them, and each one's best score in any view."""
     seen, scores = [], []
     for index, trainer in enumerate(trainers):
-        layout, stretch = layout_of(trainer.family.model([])), not trainer.options.is_premapped
-        patches = cut_patches(dataset.held_back.instances, dataset.library, layout, stretch)
-        seen.append(Positives(patches, layout, trainer.family.describe, stretch))
+        grid, stretch = trainer.family.model([]).grid, not trainer.options.is_premapped
+        patches = cut_patches(dataset.held_back.instances, dataset.library, grid, stretch)
+        seen.append(Positives(patches, grid, trainer.family.describe, stretch))
         for stages in _finished_stages(model, trainers, index):
             scores.append(trainer.family.score(stages, seen[-1].plain.samples) if patches else np.empty(0))
     return seen[0], np.max(scores, axis=0)
@@ -88,7 +86,7 @@ def _finished_stages(model: Cascade, trainers: Sequence[CascadeTrainer[Any]], in
     return [view.stages for view in model.views[index * copies : (index + 1) * copies]]
 
 
-def _false_alarms(detector: Detector, pictures: Sequence[Picture], library: Library) -> list[Floats]:
+def _false_alarms(detector: Detector, pictures: Sequence[Picture], library: ImageCache) -> list[Floats]:
     """For each picture that can be read, the scores of the boxes drawn on it that are no labelled object."""
 
     def scores_in(picture: Picture) -> Floats | None:

@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from cv_premap.errors import InputError
-from cv_premap.formats import opencv_cascade, premapped_cascade
-from cv_premap.formats.cascades import save_cascade
-from cv_premap.formats.storage import read_storage, write_storage
-from cv_premap.model.cascade import Cascade
-from cv_premap.model.opencv import OpenCvCascade
+from cv_premap.families.files import save_cascade
+from cv_premap.families.opencv import file_format as opencv_cascade
+from cv_premap.families.opencv.model import OpenCvCascade
+from cv_premap.families.premapped import file_format as premapped_cascade
+from cv_premap.families.protocol import Cascade
+from cv_premap.storage.files import read_storage, write_storage
 from cv_premap.training.family import Family, Stage
 from cv_premap.training.options import PREMAPPED, SETTINGS, TrainingOptions, checked, show
 from cv_premap.training.record import StageRecord

@@ -7,13 +7,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cv_premap.datasets.annotations import Annotations
+from cv_premap.datasets.loading import summarise
+from cv_premap.datasets.pictures import (
+    ImageCache,
+    Labelled,
+    Picture,
+    Source,
+    read_backgrounds,
+    read_positives,
+)
 from cv_premap.errors import InputError
-from cv_premap.formats.annotations import Annotations
-from cv_premap.formats.loading import summarise
 from cv_premap.training.memory import shares_of
 from cv_premap.training.options import TrainingOptions
 from cv_premap.training.patches import Instance
-from cv_premap.training.pictures import Labelled, Library, Picture, Source, read_backgrounds, read_positives
 
 _MOST_HELD_BACK = 100  # pictures of each kind
 
@@ -28,7 +35,7 @@ class Split:
 class DataSet:
     names: tuple[str, str]  # of the positives and the backgrounds, for the log
     labelled: Labelled
-    library: Library
+    library: ImageCache
     training: Split
     held_back: Split
 
@@ -65,7 +72,7 @@ class DataSet:
             mined = objects if backgrounds is None or options.mine_positives else []
             splits.append(Split(instances, plain + mined))
         grey = options.feature_type != "HOG" or options.channels == "GREY"
-        library = Library(grey, shares_of(options).cache, labelled.problems + unreadable)
+        library = ImageCache(grey, shares_of(options).cache, labelled.problems + unreadable)
         return cls((_name_of(positives), _name_of(backgrounds)), labelled, library, *splits)
 
     def problems(self) -> str:

@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from cv_premap.arrays import Array, Floats, Image
-from cv_premap.model.cascade import Cascade
+from cv_premap.families.protocol import Cascade
 
 Stage = TypeVar("Stage")
 

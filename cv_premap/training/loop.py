@@ -9,11 +9,11 @@ from typing import Generic
 import numpy as np
 
 from cv_premap.arrays import Array
-from cv_premap.detection.detector import Detector, detector_for
 from cv_premap.errors import InputError
+from cv_premap.families.protocol import Detector
 from cv_premap.training.family import Family, Stage
 from cv_premap.training.log import TrainingLog
-from cv_premap.training.mining import Haul, Miner
+from cv_premap.training.mining import MinedNegatives, Miner
 from cv_premap.training.options import TrainingOptions
 from cv_premap.training.positives import Positives
 from cv_premap.training.record import StageRecord
@@ -40,7 +40,7 @@ class CascadeTrainer(Generic[Stage]):
     stages: list[Stage]
     on_stage: Callable[[Sequence[Stage], StageRecord], None]
     records: list[StageRecord] = field(default_factory=list)
-    last_haul: Haul = field(default_factory=Haul)
+    last_haul: MinedNegatives = field(default_factory=MinedNegatives)
 
     def run(self) -> str:
         """Trains until there is reason to stop, and returns that reason."""
@@ -65,7 +65,7 @@ class CascadeTrainer(Generic[Stage]):
             self.log.note(f"fewer positives than -numPos {wanted} pass the stages; all that do are used")
         if len(positives) < min(LEAST_SAMPLES, wanted):
             return f"Only {len(positives)} positives pass the stages so far, which is too few to go on."
-        detector = detector_for(self.family.model(self.stages))
+        detector = self.family.model(self.stages).detector()
         haul = self._collect_negatives(detector, rng)
         if reason := self._reason_to_stop(haul):
             self.log.negatives(min(haul.count, self.options.num_neg), haul.acceptance_ratio)
@@ -101,15 +101,15 @@ class CascadeTrainer(Generic[Stage]):
             consumed += len(part)
         return drawn.samples[passing], consumed
 
-    def _collect_negatives(self, detector: Detector, rng: np.random.Generator) -> Haul:
+    def _collect_negatives(self, detector: Detector, rng: np.random.Generator) -> MinedNegatives:
         wanted = self.options.num_neg
         with self.log.progress("Negatives", wanted) as progress:
             haul = self.backgrounds.mine(detector, wanted, rng, self._goal() if self.stages else 0, progress)
         if haul.count:
-            self.last_haul = Haul(examples=haul.examples)
+            self.last_haul = MinedNegatives(examples=haul.examples)
         return haul
 
-    def _with_parts(self, haul: Haul, detector: Detector, rng: np.random.Generator) -> Array:
+    def _with_parts(self, haul: MinedNegatives, detector: Detector, rng: np.random.Generator) -> Array:
         """The stage's negatives. Parts of objects take the place of some, if there are more than enough."""
         samples = haul.samples
         if self.parts:
@@ -127,7 +127,7 @@ class CascadeTrainer(Generic[Stage]):
         planned = options.max_false_alarm_rate**options.num_stages / options.max_depth
         return max(planned, options.acceptance_ratio_break_value)
 
-    def _reason_to_stop(self, haul: Haul) -> str | None:
+    def _reason_to_stop(self, haul: MinedNegatives) -> str | None:
         ratio = haul.acceptance_ratio
         if not haul.windows:
             return "No background could be read that is as large as the window."

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cv_premap import threads
 from cv_premap.arrays import Array, Floats, Image
-from cv_premap.detection.detector import Detector
-from cv_premap.detection.layout import Layout, size_of
-from cv_premap.detection.pyramid import cut_layers
-from cv_premap.detection.scan import scan
-from cv_premap.training.pictures import Library
+from cv_premap.datasets.pictures import ImageCache
+from cv_premap.engine import threads
+from cv_premap.engine.grid import WindowGrid, size_of
+from cv_premap.engine.pyramid import cut_layers
+from cv_premap.engine.scan import scan
+from cv_premap.families.protocol import Detector
 from cv_premap.training.scenes import Scene
 
 LEAST_QUOTA = 4  # negatives sought in each scene visited
@@ -25,7 +25,7 @@ _MOST_VARIED_PASSES = 40
 
 
 @dataclass
-class Haul:
+class MinedNegatives:
     """What was found, in one scene or in many."""
 
     samples: list[Array] = field(default_factory=list)
@@ -41,7 +41,7 @@ class Haul:
     def acceptance_ratio(self) -> float:
         return self.passed / max(self.windows, 1)
 
-    def add(self, other: Haul) -> None:
+    def add(self, other: MinedNegatives) -> None:
         for name, value in vars(other).items():
             setattr(self, name, getattr(self, name) + value)
 
@@ -51,8 +51,8 @@ class Miner:
     """Takes windows at random from all scenes and scales. The result depends on the seed alone."""
 
     scenes: Sequence[Scene]
-    library: Library
-    layout: Layout
+    library: ImageCache
+    grid: WindowGrid
     describe: Callable[[Image], Array]
     varied: bool  # scenes look different at each visit, so they never run out
     most_windows: float = math.inf  # scanned for one stage
@@ -65,9 +65,9 @@ class Miner:
         rng: np.random.Generator,
         least_ratio: float = 0,
         progress: Callable[[int], object] = lambda count: None,
-    ) -> Haul:
+    ) -> MinedNegatives:
         """Up to `wanted` windows that pass. Gives up once their share is surely under `least_ratio`."""
-        haul = Haul()
+        haul = MinedNegatives()
         # For each scene that may have more, the windows already taken.
         taken = {scene: np.empty(0, np.int64) for scene in self.scenes}
         batches = 0
@@ -102,36 +102,36 @@ class _Visit:
     budget: float  # windows to scan in a scene
     taken: dict[Scene, Array]
 
-    def __call__(self, task: tuple[Scene, int]) -> Haul:
+    def __call__(self, task: tuple[Scene, int]) -> MinedNegatives:
         scene, rng = task[0], np.random.default_rng(task[1])
-        miner, layout = self.miner, self.miner.layout
-        showing = scene.show(miner.library, layout, rng if miner.varied else None)
+        miner, grid = self.miner, self.miner.grid
+        showing = scene.show(miner.library, grid, rng if miner.varied else None)
         if showing is None or not len(showing.scales):
             if showing is None or not miner.varied:
                 del self.taken[scene]
-            return Haul()
-        layers = layout.layers(size_of(showing.image), showing.scales)
+            return MinedNegatives()
+        layers = grid.layers(size_of(showing.image), showing.scales)
         regions, windows, is_whole = self._regions(layers, rng)
-        pyramid = layout.pyramid(showing.image, regions)
+        pyramid = grid.pyramid(showing.image, regions)
         hits = scan(pyramid, self.detector.scanner, regions)
         if len(showing.boxes) and len(hits):
-            hits = hits[scene.negative(showing.boxes, *layout.objects(regions, hits))]
+            hits = hits[scene.negative(showing.boxes, *grid.objects(regions, hits))]
         crops = regions[hits["layer"]]
         crops["left"] += hits["x"]
         crops["top"] += hits["y"]
         chosen = self._choose(scene, crops, layers, is_whole, rng)
         if not len(chosen):
-            return Haul(passed=len(hits), windows=windows)
+            return MinedNegatives(passed=len(hits), windows=windows)
         crops, scores = crops[chosen], hits["score"][chosen]
-        crops["width"], crops["height"] = layout.reaches[0]
+        crops["width"], crops["height"] = grid.reaches[0]
         pixels = cut_layers(pyramid, crops)
         example = float(scores.max()), scene.picture.name, pixels[scores.argmax(), 0].copy()
-        return Haul([miner.describe(pixels)], [scores], [example], len(chosen), len(hits), windows)
+        return MinedNegatives([miner.describe(pixels)], [scores], [example], len(chosen), len(hits), windows)
 
     def _regions(self, layers: Array, rng: np.random.Generator) -> tuple[Array, int, bool]:
         """Parts of the layers with about the budget of windows, their count, and whether that is all."""
-        layout = self.miner.layout
-        across, down = layout.window_counts(layers)
+        grid = self.miner.grid
+        across, down = grid.window_counts(layers)
         counts = across * down
         total = int(counts.sum())
         if total <= 2 * self.budget:
@@ -141,10 +141,10 @@ class _Visit:
         regions, across, down = layers[own], across[own], down[own]
         columns = np.minimum(across, math.ceil(math.sqrt(self.budget / count)))
         rows = np.minimum(down, np.ceil(self.budget / count / columns).astype(np.int64))
-        regions["left"] += layout.step * rng.integers(across - columns + 1)
-        regions["top"] += layout.step * rng.integers(down - rows + 1)
-        regions["width"] = layout.reaches[0][0] + layout.step * (columns - 1)
-        regions["height"] = layout.reaches[0][1] + layout.step * (rows - 1)
+        regions["left"] += grid.step * rng.integers(across - columns + 1)
+        regions["top"] += grid.step * rng.integers(down - rows + 1)
+        regions["width"] = grid.reaches[0][0] + grid.step * (columns - 1)
+        regions["height"] = grid.reaches[0][1] + grid.step * (rows - 1)
         return regions, int(columns @ rows), False
 
     def _choose(

@@ -12,7 +12,7 @@ from typing import Any
 
 from cv_premap.arrays import Size
 from cv_premap.errors import InputError
-from cv_premap.model import premapped
+from cv_premap.families.premapped import model as premapped
 
 CLASSIC = ("HAAR", "LBP")
 PREMAPPED = premapped.FEATURE_TYPES

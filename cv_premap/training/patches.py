@@ -10,10 +10,10 @@ from itertools import groupby
 import cv2
 import numpy as np
 
-from cv_premap import threads
 from cv_premap.arrays import Floats, Image, Size
-from cv_premap.detection.layout import Layout, size_of
-from cv_premap.training.pictures import Library, Picture
+from cv_premap.datasets.pictures import ImageCache, Picture
+from cv_premap.engine import threads
+from cv_premap.engine.grid import WindowGrid, size_of
 
 _SURROUNDINGS = 0.75  # of a window's reach, either side of its centre: room for any jitter
 _MOST_DETAIL = 1.4  # patch pixels to a window's pixel
@@ -47,7 +47,7 @@ def scale_of(size: Floats, object_size: tuple[float, float]) -> float:
 
 
 def cut_patches(
-    instances: Sequence[Instance], library: Library, layout: Layout, stretch: bool
+    instances: Sequence[Instance], library: ImageCache, grid: WindowGrid, stretch: bool
 ) -> list[Patch]:
     """Leaves out what cannot be read. `stretch` gives each box the object's shape, as OpenCV does."""
 
@@ -55,7 +55,7 @@ def cut_patches(
         image = library.read(group[0].picture, keep=False)
         if image is None:
             return []
-        return [_cut(image, instance, layout, stretch) for instance in group if _shows(image, instance.box)]
+        return [_cut(image, instance, grid, stretch) for instance in group if _shows(image, instance.box)]
 
     groups = [list(group) for _, group in groupby(instances, lambda instance: instance.picture)]
     return [patch for patches in threads.parallel_map(cut_from_picture, groups) for patch in patches]
@@ -66,13 +66,13 @@ def _shows(image: Image, box: Floats) -> bool:
     return bool(-width < x < image.shape[1] and -height < y < image.shape[0])
 
 
-def _cut(image: Image, instance: Instance, layout: Layout, stretch: bool) -> Patch:
-    size, object_size = instance.box[2:], layout.object_sizes[0]
+def _cut(image: Image, instance: Instance, grid: WindowGrid, stretch: bool) -> Patch:
+    size, object_size = instance.box[2:], grid.object_sizes[0]
     centre = instance.box[:2] + size / 2
     if tuple(size) == object_size == size_of(image):
         return Patch(instance.picture.name, image, centre, size, instance.truncated)
     scale = size / object_size if stretch else np.full(2, scale_of(size, object_size))
-    half = np.maximum(scale * layout.reaches[0] * (0.5 if stretch else _SURROUNDINGS), size / 2)
+    half = np.maximum(scale * grid.reaches[0] * (0.5 if stretch else _SURROUNDINGS), size / 2)
     start = np.clip(np.floor(centre - half + 1e-6), 0, np.subtract(size_of(image), 1)).astype(int)
     stop = np.clip(np.ceil(centre + half - 1e-6), start + 1, size_of(image)).astype(int)
     pixels = image[start[1] : stop[1], start[0] : stop[0]]

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from cv_premap import threads
 from cv_premap.arrays import Array, Floats, Image
-from cv_premap.detection.layout import Layout, size_of
-from cv_premap.detection.pyramid import cut_layers
-from cv_premap.training.looks import refocus, restyle, splice
+from cv_premap.datasets.augmentation import refocus, restyle, splice
+from cv_premap.engine import threads
+from cv_premap.engine.grid import WindowGrid, size_of
+from cv_premap.engine.pyramid import cut_layers
 from cv_premap.training.patches import Patch, scale_of
 
 _CHUNK = 16  # windows that share a random look
@@ -34,16 +34,16 @@ class Drawn:
 
 class Positives:
     def __init__(
-        self, patches: Sequence[Patch], layout: Layout, describe: Callable[[Image], Array], stretch: bool
+        self, patches: Sequence[Patch], grid: WindowGrid, describe: Callable[[Image], Array], stretch: bool
     ) -> None:
         self.patches = patches
-        self._layout = layout
+        self._grid = grid
         self._describe = describe
         self._centres = np.array([patch.centre for patch in patches]).reshape(-1, 2)
         self._sizes = np.array([patch.size for patch in patches]).reshape(-1, 2)
-        self._scales = self._sizes / layout.object_sizes[0]
+        self._scales = self._sizes / grid.object_sizes[0]
         if not stretch:
-            self._scales[:] = np.array([scale_of(size, layout.object_sizes[0]) for size in self._sizes])[
+            self._scales[:] = np.array([scale_of(size, grid.object_sizes[0]) for size in self._sizes])[
                 :, None
             ]
 
@@ -63,7 +63,7 @@ class Positives:
     def _draw(self, chosen: Array, rng: np.random.Generator | None, spread: float) -> Drawn:
         jitter = np.zeros((len(chosen), 5))
         if rng:
-            jitter[:, :2] = rng.uniform(-1, 1, (len(chosen), 2)) * _SHIFT_STEPS * self._layout.step * spread
+            jitter[:, :2] = rng.uniform(-1, 1, (len(chosen), 2)) * _SHIFT_STEPS * self._grid.step * spread
             jitter[:, 2] = rng.uniform(-1, 1, len(chosen)) * _LOG_SCALE * spread
             jitter[:, 3:] = rng.normal(0, [_LOG_ASPECT, _RADIANS], (len(chosen), 2))
         transforms, adjustments = self._transforms(chosen, jitter)
@@ -89,16 +89,16 @@ class Positives:
         scales = self._scales[chosen] * np.exp(jitter[:, 2:3] + jitter[:, 3:4] * [1, 0])
         cos, sin = np.cos(jitter[:, 4]), np.sin(jitter[:, 4])
         linear = np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1) * scales[:, None, :]
-        object_centres = np.array(self._layout.reaches[0]) / 2 + jitter[:, :2]
+        object_centres = np.array(self._grid.reaches[0]) / 2 + jitter[:, :2]
         offsets = self._centres[chosen] - 0.5 - np.einsum("nij,nj->ni", linear, object_centres - 0.5)
-        object_size = self._layout.object_sizes[0]
+        object_size = self._grid.object_sizes[0]
         adjustments = np.hstack([jitter[:, :2] / object_size, self._sizes[chosen] / scales / object_size - 1])
         return np.concatenate([linear, offsets[:, :, None]], axis=2), adjustments
 
     def _warp(self, index: int, transform: Floats) -> Image:
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         pixels = self.patches[index].pixels
-        return cv2.warpAffine(pixels, transform, self._layout.reaches[0], None, flags, cv2.BORDER_REPLICATE)
+        return cv2.warpAffine(pixels, transform, self._grid.reaches[0], None, flags, cv2.BORDER_REPLICATE)
 
     def _planes(self, windows: list[Image], seed: list[int] | None, spread: float) -> Image:
         """As the pyramid would give them, through one tall image."""
@@ -110,7 +110,7 @@ class Positives:
             stack = refocus(restyle(np.concatenate(list(spliced)), rng), rng)
         else:
             stack = np.concatenate(windows)
-        width, height = self._layout.reaches[0]
+        width, height = self._grid.reaches[0]
         centres = np.array([(width / 2, (index + 0.5) * height) for index in range(len(windows))])
-        layers = self._layout.windows_at(size_of(stack), centres, np.ones(len(windows)))
-        return cut_layers(self._layout.pyramid(stack, layers), layers)
+        layers = self._grid.windows_at(size_of(stack), centres, np.ones(len(windows)))
+        return cut_layers(self._grid.pyramid(stack, layers), layers)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from cv_premap.arrays import Image
-from cv_premap.model.cascade import Cascade
+from cv_premap.families.protocol import Cascade
 from cv_premap.training.options import TrainingOptions
 
 

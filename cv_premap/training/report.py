@@ -11,9 +11,9 @@ from pathlib import Path
 from string import Template
 
 from cv_premap.arrays import Image
-from cv_premap.formats.atomic import write_atomically
-from cv_premap.formats.images import encode_image
-from cv_premap.model.picture import feature_picture
+from cv_premap.datasets.images import encode_image
+from cv_premap.drawing.features import feature_picture
+from cv_premap.storage.atomic import write_atomically
 from cv_premap.training.charts import line_chart
 from cv_premap.training.log import TrainingLog
 from cv_premap.training.options import SETTINGS, show

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from cv_premap.detection.layout import Layout, layout_of
+from cv_premap.engine.grid import WindowGrid
 from cv_premap.errors import InputError
-from cv_premap.model.cascade import Cascade
+from cv_premap.families.opencv.training.family import OpenCvFamily
+from cv_premap.families.protocol import Cascade
 from cv_premap.training.check import check_model
 from cv_premap.training.checkpoint import Checkpoint
-from cv_premap.training.classic.family import ClassicFamily
 from cv_premap.training.dataset import DataSet
 from cv_premap.training.family import Family
 from cv_premap.training.log import TrainingLog
@@ -43,8 +43,8 @@ class Run:
     log: TrainingLog
 
     def train(self) -> TrainingRecord:
-        family = ClassicFamily(self.options)
-        patches = self._patches(self.dataset.training.instances, layout_of(family.model([])))
+        family = OpenCvFamily(self.options)
+        patches = self._patches(self.dataset.training.instances, family.model([]).grid)
         patches = with_mirrors(patches) if self.options.mirror else patches
         trainer = self._trainer(self.options, family, patches, self.checkpoint)
         reason = trainer.run()
@@ -66,9 +66,9 @@ class Run:
     def _trainer(
         self, options: TrainingOptions, family: Family[Any], patches: list[Patch], folder: Checkpoint | None
     ) -> CascadeTrainer[Any]:
-        layout = layout_of(family.model([]))
-        positives = Positives(patches, layout, family.describe, stretch=not options.is_premapped)
-        blank = np.zeros((1, 1, *layout.reaches[0][::-1]), np.uint8)
+        grid = family.model([]).grid
+        positives = Positives(patches, grid, family.describe, stretch=not options.is_premapped)
+        blank = np.zeros((1, 1, *grid.reaches[0][::-1]), np.uint8)
         options, count = self._sample_counts(options, len(patches), family.describe(blank).nbytes)
         self.log.parameters(options, family.pool_size, folder and folder.folder, *self.dataset.names)
         stages = folder.load_stages(family, options.num_stages) if folder else []
@@ -83,12 +83,12 @@ class Run:
         library, scenes = self.dataset.library, list(map(Scene, self.dataset.training.scenes))
         if options.is_premapped and options.augment:
             most_windows = _PATIENCE[options.feature_type] * max(options.num_neg, 1000)
-            backgrounds = Miner(scenes, library, layout, family.describe, True, most_windows)
-            scenes = [Scene.of_parts(patch, layout) for patch in patches]
-            parts = Miner(scenes, library, layout, family.describe, True, _PARTS_PATIENCE * most_windows)
+            backgrounds = Miner(scenes, library, grid, family.describe, True, most_windows)
+            scenes = [Scene.of_parts(patch, grid) for patch in patches]
+            parts = Miner(scenes, library, grid, family.describe, True, _PARTS_PATIENCE * most_windows)
         else:
             quota = LEAST_QUOTA if options.is_premapped else _CLASSIC_QUOTA
-            backgrounds, parts = Miner(scenes, library, layout, family.describe, False, math.inf, quota), None
+            backgrounds, parts = Miner(scenes, library, grid, family.describe, False, math.inf, quota), None
         return CascadeTrainer(
             options, family, positives, count, backgrounds, parts, self.log, stages, save, records
         )
@@ -109,17 +109,17 @@ class Run:
             self.log.note(f"the memory budget allows {room} positives and as many negatives in a stage")
         return replace(options, num_neg=min(options.num_neg, room)), min(count, room)
 
-    def _patches(self, instances: Sequence[Instance], layout: Layout) -> list[Patch]:
+    def _patches(self, instances: Sequence[Instance], grid: WindowGrid) -> list[Patch]:
         options = self.options
         # A pre-mapped patch is in colour, with its surroundings, and finer than the window.
         # Any other is the window itself, and is held as a sample too.
-        size = math.prod(layout.reaches[0]) * (10 if options.is_premapped else 2) + 600
+        size = math.prod(grid.reaches[0]) * (10 if options.is_premapped else 2) + 600
         room = max(shares_of(options).patches // (size * options.views), LEAST_SAMPLES)
         if len(instances) > room:
             self.log.note(f"the memory budget holds {room} of {len(instances)} positives, taken at random")
             kept = np.sort(np.random.default_rng(options.seed).permutation(len(instances))[:room])
             instances = [instances[index] for index in kept]
-        patches = cut_patches(instances, self.dataset.library, layout, stretch=not options.is_premapped)
+        patches = cut_patches(instances, self.dataset.library, grid, stretch=not options.is_premapped)
         self._require_enough(len(patches))
         self._note_problems()
         return patches

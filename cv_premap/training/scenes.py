@@ -10,10 +10,10 @@ import numpy as np
 
 from cv_premap.arrays import Array, Floats, Image
 from cv_premap.boxes import shared_areas
-from cv_premap.detection.layout import Layout, size_of
-from cv_premap.training.looks import restyle
+from cv_premap.datasets.augmentation import restyle
+from cv_premap.datasets.pictures import ImageCache, Picture
+from cv_premap.engine.grid import WindowGrid, size_of
 from cv_premap.training.patches import Patch, scale_of
-from cv_premap.training.pictures import Library, Picture
 
 _STEP = 1.1
 _VARIED_STEP = 2 ** (1 / 4)  # neighbouring layers mostly repeat one another; the next visit fills the gaps
@@ -24,7 +24,7 @@ _PART_ENLARGEMENT = (1.5, 2.6)
 
 
 @dataclass(frozen=True)
-class Showing:
+class AugmentedScene:
     """A scene as it appears in one visit."""
 
     image: Image
@@ -38,31 +38,33 @@ class Scene:
     object_scale: float | None = None  # set for a patch, of which only enlarged parts of the object count
 
     @classmethod
-    def of_parts(cls, patch: Patch, layout: Layout) -> Scene:
+    def of_parts(cls, patch: Patch, grid: WindowGrid) -> Scene:
         """Without these, a detector's surest false alarms are legs, wheels and the like."""
         box, plain = np.concatenate([patch.centre - patch.size / 2, patch.size])[None], np.zeros(1, bool)
         picture = Picture(f"part of {patch.name}", patch.pixels, box, plain, plain)
-        return cls(picture, scale_of(patch.size, layout.object_sizes[0]))
+        return cls(picture, scale_of(patch.size, grid.object_sizes[0]))
 
-    def show(self, library: Library, layout: Layout, rng: np.random.Generator | None) -> Showing | None:
+    def show(
+        self, library: ImageCache, grid: WindowGrid, rng: np.random.Generator | None
+    ) -> AugmentedScene | None:
         """With `rng`, in a new guise each time. None if the picture cannot be read."""
         image, boxes = library.read(self.picture), self.picture.boxes
         if image is None:
             return None
         if rng is None:
-            return Showing(image, layout.scales(size_of(image), layout.first_scale, _STEP), boxes)
-        first, last = layout.first_scale * _FIRST_SCALE_SHARE, math.inf
+            return AugmentedScene(image, grid.scales(size_of(image), grid.first_scale, _STEP), boxes)
+        first, last = grid.first_scale * _FIRST_SCALE_SHARE, math.inf
         if self.object_scale:
             last, first = self.object_scale / np.array(_PART_ENLARGEMENT)
         elif not len(boxes):
             image = _turned(image, rng)
-            if (np.array(size_of(image)) < 2 * first * np.array(layout.reaches[0])).any():
-                image, first = _mirror_tiled(image, layout, rng), first / 2
+            if (np.array(size_of(image)) < 2 * first * np.array(grid.reaches[0])).any():
+                image, first = _mirror_tiled(image, grid, rng), first / 2
         if rng.random() < 0.5:
             image, boxes = cv2.flip(image, 1), boxes.copy()
             boxes[:, 0] = image.shape[1] - boxes[:, 0] - boxes[:, 2]
-        scales = layout.scales(size_of(image), first * _VARIED_STEP ** rng.random(), _VARIED_STEP, last)
-        return Showing(restyle(image, rng), scales, boxes)
+        scales = grid.scales(size_of(image), first * _VARIED_STEP ** rng.random(), _VARIED_STEP, last)
+        return AugmentedScene(restyle(image, rng), scales, boxes)
 
     def negative(self, boxes: Floats, centres: Floats, sizes: Floats) -> Array:
         """Which of these windows' objects are none of `boxes`."""
@@ -84,8 +86,8 @@ def _turned(image: Image, rng: np.random.Generator) -> Image:
     return cv2.flip(image, 0) if turn < _TURNED_SHARE / 2 else cv2.transpose(image)
 
 
-def _mirror_tiled(image: Image, layout: Layout, rng: np.random.Generator) -> Image:
+def _mirror_tiled(image: Image, grid: WindowGrid, rng: np.random.Generator) -> Image:
     """A background too small to scan, continued by reflection, which leaves no seam to learn."""
-    extra = np.ceil(layout.first_scale * np.array(layout.reaches[0])).astype(int)
+    extra = np.ceil(grid.first_scale * np.array(grid.reaches[0])).astype(int)
     left, top = rng.integers(extra + 1).tolist()
     return cv2.copyMakeBorder(image, top, int(extra[1] - top), left, int(extra[0] - left), cv2.BORDER_REFLECT)

@@ -1,0 +1,1 @@
+"""OpenCV's interfaces: the cv2 class, and the flags and samples of its training programs."""

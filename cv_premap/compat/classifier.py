@@ -1,0 +1,236 @@
+"""cv2.CascadeClassifier's interface, for every kind of model."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import cv2
+import numpy as np
+
+from cv_premap.arrays import Floats, Ints, Size
+from cv_premap.compat.cv2_arguments import (
+    ASSERTION,
+    NULL_POINTER,
+    ArgumentTypeError,
+    CascadeError,
+    as_array,
+    as_boxes,
+    as_float,
+    as_image,
+    as_int,
+    as_size,
+    raises_cv2_errors,
+)
+from cv_premap.detections import Detections
+from cv_premap.errors import InputError
+from cv_premap.families.files import load_cascade, save_cascade
+from cv_premap.families.opencv.grouping import OPENCV_EPS, group_boxes
+from cv_premap.families.protocol import Cascade
+from cv_premap.storage.files import FilePath, Source
+
+if TYPE_CHECKING:
+    from cv_premap.families.protocol import Detector
+
+# Accepted and ignored, as in OpenCV since version 3.
+CASCADE_DO_CANNY_PRUNING = 1
+CASCADE_SCALE_IMAGE = 2
+CASCADE_FIND_BIGGEST_OBJECT = 4
+CASCADE_DO_ROUGH_SEARCH = 8
+
+Nothing = tuple[()]  # what cv2 returns in place of an empty array
+
+_FEATURE_TYPES = ("HAAR", "LBP", "HOG", "COV")
+
+
+class CascadeWarning(UserWarning):
+    """A model could not be loaded or converted, which cv2's interface reports only as False."""
+
+
+class CascadeClassifier:
+    """A drop-in cv2.CascadeClassifier. It can be pickled, and one instance can serve many threads.
+
+    `filename` is a path, a bundled or stock model's name, a file's bytes, a cv2.FileNode or a model.
+    """
+
+    # Class defaults serve subclasses that never call __init__.
+    _detector: Detector | None = None
+    _why_empty = "no model has been loaded"
+
+    def __init__(self, filename: Source | Cascade | None = None) -> None:
+        if filename is not None:
+            self._take(filename)
+
+    def load(self, filename: Source | Cascade) -> bool:
+        """Replace the model. On failure, warn with the reason and become empty."""
+        if filename is None or (isinstance(filename, str) and not filename):
+            raise CascadeError("the file name is empty", NULL_POINTER)
+        return self._take(filename)
+
+    def read(self, node: cv2.FileNode | None) -> bool:
+        """`load`, from a node of a cv2.FileStorage."""
+        if node is not None and not isinstance(node, cv2.FileNode):
+            raise ArgumentTypeError(f"node must be a cv2.FileNode, not {type(node).__name__}")
+        return self._take(cv2.FileNode() if node is None else node)
+
+    def save(self, path: FilePath) -> None:
+        """Write the model, in the syntax that the extension names."""
+        save_cascade(self.model, path)
+
+    def empty(self) -> bool:
+        """Whether there is no model."""
+        return self._detector is None
+
+    @property
+    def model(self) -> Cascade:
+        """The immutable model."""
+        return self._loaded().model
+
+    def getOriginalWindowSize(self) -> Size:
+        """The (width, height) that the model was trained at."""
+        return self.model.window
+
+    def getFeatureType(self) -> int:
+        """0 for Haar, 1 for LBP, 2 for HOG and 3 for covariance features."""
+        return _FEATURE_TYPES.index(self.model.feature_type)
+
+    def isOldFormatCascade(self) -> bool:
+        """Always False, as in cv2: old files are converted as they load."""
+        self._loaded()
+        return False
+
+    @raises_cv2_errors
+    def detect(
+        self,
+        image: Any,
+        min_score: float | None = None,
+        min_size: Any = None,
+        max_size: Any = None,
+    ) -> Detections:
+        """Boxes and scores, best first. Sizes are the object's (width, height).
+
+        `min_score` defaults to the model's own; -math.inf gives all that pass the cascade.
+        """
+        array = as_array(image)
+        score = None if min_score is None else as_float(min_score, "min_score", 0)
+        if score != score:
+            raise CascadeError("min_score must be a number, not NaN")
+        smallest = None if min_size is None else as_size(min_size, "min_size")
+        largest = None if max_size is None else as_size(max_size, "max_size")
+        return self._loaded().detect(as_image(array), score, smallest, largest)
+
+    @raises_cv2_errors
+    def detectMultiScale(
+        self,
+        image: Any,
+        scaleFactor: float | None = 1.1,
+        minNeighbors: int | None = 3,
+        flags: int | None = 0,
+        minSize: Any = (0, 0),
+        maxSize: Any = (0, 0),
+    ) -> Ints | Nothing:
+        """Boxes as int32 rows of x, y, w, h, or () if there are none."""
+        boxes, _, _ = self._multi_scale(image, scaleFactor, minNeighbors, flags, minSize, maxSize)
+        return boxes if len(boxes) else ()
+
+    @raises_cv2_errors
+    def detectMultiScale2(
+        self,
+        image: Any,
+        scaleFactor: float | None = 1.1,
+        minNeighbors: int | None = 3,
+        flags: int | None = 0,
+        minSize: Any = (0, 0),
+        maxSize: Any = (0, 0),
+    ) -> tuple[Ints, Ints] | tuple[Nothing, Nothing]:
+        """Boxes, and how many windows support each."""
+        boxes, counts, _ = self._multi_scale(image, scaleFactor, minNeighbors, flags, minSize, maxSize)
+        return (boxes, counts) if len(boxes) else ((), ())
+
+    @raises_cv2_errors
+    def detectMultiScale3(
+        self,
+        image: Any,
+        scaleFactor: float | None = 1.1,
+        minNeighbors: int | None = 3,
+        flags: int | None = 0,
+        minSize: Any = (0, 0),
+        maxSize: Any = (0, 0),
+        outputRejectLevels: bool | None = False,
+    ) -> tuple[Ints, Ints, Floats] | tuple[Nothing, Nothing, Nothing]:
+        """Boxes, the number of stages that each passed, and their weights, whatever `outputRejectLevels`."""
+        stages = self._loaded().model.stage_count
+        boxes, _, weights = self._multi_scale(image, scaleFactor, minNeighbors, flags, minSize, maxSize)
+        return (boxes, np.full(len(boxes), stages, np.int32), weights) if len(boxes) else ((), (), ())
+
+    @staticmethod
+    def convert(oldcascade: FilePath, newcascade: FilePath) -> bool:
+        """Write a cascade in the current format. On failure, warn and leave both files as they were."""
+        try:
+            save_cascade(load_cascade(os.fspath(oldcascade)), newcascade)
+        except (InputError, OSError) as error:
+            warnings.warn(f"the cascade was not converted: {error}", CascadeWarning, stacklevel=2)
+            return False
+        return True
+
+    def _take(self, source: Source | Cascade) -> bool:
+
+        try:
+            self._detector = _as_model(source).detector()
+        except ArgumentTypeError:
+            raise
+        except InputError as error:
+            self._detector, self._why_empty = None, str(error)
+            warnings.warn(f"the classifier is empty: {error}", CascadeWarning, stacklevel=3)
+            return False
+        return True
+
+    def _loaded(self) -> Detector:
+        detector = self._detector  # read once, as another thread may be loading
+        if detector is None:
+            # Scripts and searches look for cv2's "!empty()".
+            raise CascadeError(f"the classifier is empty (!empty() failed): {self._why_empty}", ASSERTION)
+        return detector
+
+    def _multi_scale(
+        self, image: Any, scale_factor: Any, min_neighbors: Any, flags: Any, min_size: Any, max_size: Any
+    ) -> tuple[Ints, Ints, Floats]:
+        array = as_array(image)
+        factor = as_float(scale_factor, "scaleFactor", 1.1)
+        neighbors = as_int(min_neighbors, "minNeighbors", 3)
+        as_int(flags, "flags", 0)
+        smallest, largest = as_size(min_size, "minSize"), as_size(max_size, "maxSize")
+        detector = self._loaded()
+        if not factor > 1:
+            raise CascadeError(f"scaleFactor must be above 1, not {factor}", ASSERTION)
+        return detector.multi_scale(as_image(array), factor, max(neighbors, 0), smallest, largest)
+
+
+CascadeClassifier_convert = CascadeClassifier.convert
+
+
+def groupRectangles(
+    rectList: Any, groupThreshold: int, eps: float | None = OPENCV_EPS
+) -> tuple[Ints, Ints] | tuple[Nothing, Nothing]:
+    """cv2.groupRectangles: the mean box and size of each cluster of more than `groupThreshold` boxes."""
+    boxes = as_boxes(rectList)
+    threshold, tolerance = as_int(groupThreshold, "groupThreshold", 0), as_float(eps, "eps", OPENCV_EPS)
+    boxes, counts, _ = group_boxes(boxes, np.zeros(len(boxes)), threshold, tolerance)
+    return (boxes, counts) if len(boxes) else ((), ())
+
+
+def _as_model(source: Any) -> Cascade:
+    if isinstance(source, bytearray | memoryview):
+        source = bytes(source)
+    if isinstance(source, bytes) and not _is_content(source):
+        source = os.fsdecode(source)  # cv2 takes a file name as bytes
+    if isinstance(source, str | os.PathLike | bytes | cv2.FileNode):
+        return load_cascade(source)
+    if isinstance(source, Cascade):
+        return source
+    raise ArgumentTypeError(f"filename must be a path, a name, bytes or a model, not {type(source).__name__}")
+
+
+def _is_content(data: bytes) -> bool:
+    return not data or data.startswith((b"<", b'{"', b"\x1f\x8b")) or b"\n" in data or len(data) > 4096

@@ -1,0 +1,1 @@
+"""Making training samples as opencv_createsamples does."""

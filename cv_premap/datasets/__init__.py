@@ -1,0 +1,1 @@
+"""Labelled pictures: reading, caching and augmenting them."""

@@ -1,0 +1,98 @@
+"""COCO: one JSON file with lists of images, annotations and categories."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from cv_premap.datasets.annotations.records import Annotations, Box, choose_label, stated_size
+from cv_premap.datasets.lists import locate, read_text
+from cv_premap.errors import InputError
+
+_MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
+
+
+def read_coco(source: Path, label: str | None) -> Annotations:
+    tree = _parse(source)
+    files = _by_id(tree["images"], "file_name", "images", source)
+    categories = _by_id(tree.get("categories") or [], "name", "categories", source)
+    objects = [_read_object(item, index, source) for index, item in enumerate(tree["annotations"])]
+    labels = {categories.get(category, category) for _, category, _ in objects}
+    if label is not None:
+        labels.update(categories.values())
+        label = label if label in labels else categories.get(label, label)
+    chosen = choose_label(labels, label, source)
+
+    annotations = Annotations(ignored_are_crowds=True)
+    boxes: dict[str, list[Box]] = {image: [] for image in files}
+    for index, (image, category, box) in enumerate(objects):
+        if categories.get(category, category) != chosen:
+            continue
+        if image in boxes:
+            boxes[image].append(box)
+        else:
+            annotations.problems.append(
+                f"{source}: annotations[{index}] is of image {image}, which is not listed"
+            )
+    folders = _image_folders(source, list(files.values())[:20])
+    for (image, name), item in zip(files.items(), tree["images"], strict=True):
+        size = stated_size(item.get("width"), item.get("height"))
+        annotations.add(locate(name, folders), source, None, boxes[image], size)
+    return annotations
+
+
+def _parse(source: Path) -> dict[str, Any]:
+    text = read_text(source)
+    try:
+        tree = json.loads(text, object_hook=_without_outline)
+    except json.JSONDecodeError as error:
+        raise InputError(f"damaged JSON: {error.msg}", source, error.lineno) from None
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"damaged JSON: {error}", source) from None
+    if not isinstance(tree, dict) or not all(
+        isinstance(tree.get(key), list) for key in ("images", "annotations")
+    ):
+        raise InputError('not COCO JSON, which has lists named "images" and "annotations"', source)
+    return tree
+
+
+def _without_outline(item: dict[str, Any]) -> dict[str, Any]:
+    """Outlines are most of a COCO file. Dropping them at once saves gigabytes."""
+    item.pop("segmentation", None)
+    return item
+
+
+def _by_id(items: Any, key: str, section: str, source: Path) -> dict[str, str]:
+    try:
+        table = {str(item["id"]): str(item[key]).strip() for item in items}
+    except _MALFORMED:
+        raise InputError(f'each of "{section}" needs an "id" and a "{key}"', source) from None
+    if len(table) < len(items):
+        raise InputError(f'two of "{section}" have the same "id"', source)
+    return table
+
+
+def _read_object(item: Any, index: int, source: Path) -> tuple[str, str, Box]:
+    try:
+        x, y, width, height = map(float, item["bbox"])
+        ignored = bool(int(item.get("iscrowd") or 0) or int(item.get("ignore") or 0))
+        return str(item["image_id"]), str(item.get("category_id")), Box(x, y, width, height, None, ignored)
+    except _MALFORMED:
+        problem = 'needs an "image_id", a "bbox" of four numbers, and 0 or 1 for any "iscrowd"'
+        raise InputError(f"annotations[{index}] {problem}", source) from None
+
+
+def _image_folders(source: Path, some_names: Sequence[str]) -> list[str]:
+    """The usual places for the images, likeliest first: instances_val2017.json goes with val2017/."""
+    split = source.stem.rpartition("_")[2]
+    below = (split, f"images/{split}", source.stem, "", "images", "data", "JPEGImages")
+    bases = (source.parent, source.parent / "..")
+    folders = [*(os.path.normpath(base / name) for base in bases for name in below), ""]
+
+    def misses(folder: str) -> int:
+        return sum(not os.path.isfile(locate(name, [folder])) for name in some_names)
+
+    return sorted((folder for folder in dict.fromkeys(folders) if os.path.isdir(folder or ".")), key=misses)

@@ -1,0 +1,135 @@
+"""YOLO: one text file an image, with boxes as fractions of its size."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from cv_premap.datasets.annotations.records import Annotations, Box, choose_label
+from cv_premap.datasets.lists import ListedImage, locate, read_image_list, read_lines, read_text
+from cv_premap.errors import InputError
+
+_NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
+_SETTINGS = ("data.yaml", "dataset.yaml", "data.yml", "dataset.yml")
+
+
+def label_file(image: Path) -> str | None:
+    """An image's labels: in the labels/ folder that mirrors images/, or beside it."""
+    beside = os.path.splitext(image)[0] + ".txt"
+    for folder in ("images", "JPEGImages"):
+        before, found, after = os.path.abspath(beside).rpartition(f"{os.sep}{folder}{os.sep}")
+        if found and os.path.isfile(mirrored := os.path.join(before, "labels", after)):
+            return mirrored
+    return beside if os.path.isfile(beside) else None
+
+
+def images_folder(folder: Path) -> Path | None:
+    """The folder of images that a folder of labels mirrors."""
+    before, found, after = f"{folder.absolute()}{os.sep}".rpartition(f"{os.sep}labels{os.sep}")
+    images = Path(before, "images", after)
+    return images if found and images.is_dir() else None
+
+
+def read_yolo(
+    source: Path,
+    images: Sequence[ListedImage],
+    files: Sequence[str | None],
+    label: str | None,
+    names: dict[str, str] | None = None,
+) -> Annotations:
+    """`files` holds each image's label file. An image with none shows no object."""
+    rows = [_read_rows(file) if file else [] for file in files]
+    names = names or _find_names(source, next(filter(None, files), source))
+    labels = {names.get(number, number) for image_rows in rows for number, _ in image_rows}
+    if label is not None:
+        labels.update(names.values())
+        label = label if label in labels else names.get(label, label)
+    chosen = choose_label(labels, label, source)
+
+    annotations = Annotations()
+    for entry, file, image_rows in zip(images, files, rows, strict=True):
+        fractions = [box for number, box in image_rows if names.get(number, number) == chosen]
+        if not file or not fractions:
+            annotations.add(entry.path, entry.origin, entry.line, [])
+        elif size := annotations.measure(entry):
+            annotations.add(entry.path, Path(file), None, [_in_pixels(box, *size) for box in fractions])
+    return annotations
+
+
+def read_yolo_settings(source: Path, label: str | None, split: str) -> Annotations:
+    """One split of the data set that a data.yaml describes."""
+    settings = _read_settings(source)
+    places = settings.get(split)
+    if not places:
+        raise InputError(f'has no "{split}" entry; name the folder of images instead', source)
+    roots = [source.parent / str(settings.get("path") or ""), source.parent]
+    images = []
+    for place in map(str, places if isinstance(places, list) else [places]):
+        # Roboflow writes ../train/images for what is really ./train/images.
+        candidates = [
+            locate(name, [str(root)]) for name in (place, place.removeprefix("../")) for root in roots
+        ]
+        images += read_image_list(next(filter(os.path.exists, candidates), candidates[0]))
+    return read_yolo(source, images, [label_file(entry.path) for entry in images], label, _names_in(settings))
+
+
+def _in_pixels(box: Box, width: int, height: int) -> Box:
+    return Box(box.x * width, box.y * height, box.width * width, box.height * height, box.line)
+
+
+def _read_rows(file: str) -> list[tuple[str, Box]]:
+    rows = []
+    for line, text in read_lines(file):
+        try:
+            rows.append(_parse_row(text, line))
+        except ValueError:
+            form = "a class number, then centre x, centre y, width and height as fractions of the image"
+            raise InputError(f"expected {form}; found {text[:80]!r}", file, line) from None
+    return rows
+
+
+def _parse_row(text: str, line: int) -> tuple[str, Box]:
+    number, *values = map(float, text.split())
+    if not number.is_integer():
+        raise ValueError(text)
+    if len(values) >= 6 and len(values) % 2 == 0:  # the corners of an outline
+        xs, ys = values[::2], values[1::2]
+        return str(int(number)), Box(min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys), line)
+    x, y, width, height = values[:4]  # a confidence or key points may follow
+    return str(int(number)), Box(x - width / 2, y - height / 2, width, height, line)
+
+
+def _find_names(source: Path, a_label_file: str | Path) -> dict[str, str]:
+    """Class names by number, from the nearest file that lists them."""
+    folders = [*Path(a_label_file).absolute().parents[:3], source if source.is_dir() else source.parent]
+    for folder in folders:
+        for name in _NAME_LISTS:
+            if (folder / name).is_file():
+                return {str(number): text for number, (_, text) in enumerate(read_lines(folder / name))}
+        for name in _SETTINGS:
+            if (folder / name).is_file():
+                return _names_in(_read_settings(folder / name))
+    return {}
+
+
+def _names_in(settings: dict[str, Any]) -> dict[str, str]:
+    names = settings.get("names")
+    pairs = names.items() if isinstance(names, dict) else enumerate(names if isinstance(names, list) else [])
+    return {str(number): str(name) for number, name in pairs}
+
+
+def _read_settings(path: Path) -> dict[str, Any]:
+    import yaml
+
+    try:
+        # The base loader keeps every value as text, so a class named "no" stays "no".
+        settings = yaml.load(read_text(path), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or error
+        raise InputError(f"damaged YAML: {problem}", path, mark.line + 1 if mark else None) from None
+    if not isinstance(settings, dict):
+        raise InputError("not the settings of a YOLO data set", path)
+    return settings

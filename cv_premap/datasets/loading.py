@@ -1,0 +1,62 @@
+"""Loading the images of a data set, with an account of what could not be used."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from cv_premap.arrays import Image
+from cv_premap.datasets.annotations.records import AnnotatedImage, unreadable
+from cv_premap.datasets.images import read_image
+from cv_premap.datasets.lists import ListedImage
+from cv_premap.errors import InputError
+
+
+class Loader:
+    """Reads listed images. Threads may share one, and an image read twice is reported once."""
+
+    def __init__(self, grey: bool = False, problems: Iterable[str] = ()) -> None:
+        """`problems` are those already known, such as `Annotations.problems`."""
+        self.grey = grey
+        self._problems = dict.fromkeys(problems)
+
+    @property
+    def problems(self) -> list[str]:
+        """One message, starting with file and line, for each unreadable image and each bad box."""
+        return list(self._problems)
+
+    def pixels(self, entry: ListedImage) -> Image | None:
+        """The image, or None if it cannot be read."""
+        try:
+            return read_image(entry.path, self.grey)
+        except InputError as error:
+            self._problems[unreadable(entry, error)] = None
+            return None
+
+    def annotated(self, entry: AnnotatedImage) -> tuple[Image, AnnotatedImage] | None:
+        """The image and its entry less any boxes wholly outside it, or None if it cannot be read."""
+        image = self.pixels(entry)
+        if image is None:
+            return None
+        height, width = image.shape[:2]
+        if width != height and entry.stated_size == (height, width) and len(entry.boxes):
+            turned = f"is {width}x{height} but was annotated as {height}x{width}; check its EXIF rotation"
+            self._problems[unreadable(entry, InputError(turned, entry.path))] = None
+            return None
+        corners, sizes = entry.boxes[:, :2], entry.boxes[:, 2:]
+        inside = np.asarray(((corners < (width, height)) & (corners + sizes > 0)).all(axis=1))
+        if inside.all():
+            return image, entry
+        for index in np.flatnonzero(~inside).tolist():
+            self._problems[entry.box_problem(index, f"is wholly outside the {width}x{height} image")] = None
+        return image, entry.select(inside)
+
+
+def summarise(problems: Sequence[str], most: int = 20) -> str:
+    """The count of problems and the first of them, one a line; empty if there are none."""
+    if not problems:
+        return ""
+    what = "unreadable image or bad box" if len(problems) == 1 else "unreadable images or bad boxes"
+    more = [f"and {len(problems) - most} more"] if len(problems) > most else []
+    return "\n  ".join([f"{len(problems)} {what}:", *problems[:most], *more])

@@ -1,0 +1,165 @@
+"""The images that training reads, from files or arrays, decoded on demand and cached within a budget."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, cast
+
+import cv2
+import numpy as np
+
+from cv_premap.arrays import Array, Floats, Image, Size
+from cv_premap.datasets.annotations import AnnotatedImage, Annotations, read_annotations
+from cv_premap.datasets.annotations.records import unreadable
+from cv_premap.datasets.images import image_size, is_image_name
+from cv_premap.datasets.lists import ListedImage, files_under, read_image_list
+from cv_premap.datasets.loading import Loader
+from cv_premap.datasets.vec import read_vec
+from cv_premap.errors import InputError
+
+Source = str | os.PathLike[str] | Iterable[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    name: str
+    content: ListedImage | Image
+    boxes: Floats = field(default_factory=lambda: np.empty((0, 4)))
+    ignored: Array = field(default_factory=lambda: np.empty(0, bool))  # neither object nor background
+    truncated: Array = field(default_factory=lambda: np.empty(0, bool))
+
+    def size(self) -> Size:
+        """Raises InputError if the file cannot be read."""
+        if isinstance(self.content, ListedImage):
+            return image_size(self.content.path)
+        return self.content.shape[1], self.content.shape[0]
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """The positives as given."""
+
+    pictures: list[Picture]
+    are_crops: bool  # each picture is one window, with no background to speak of
+    problems: list[str]
+    sample_size: Size | None = None  # of a .vec file
+
+
+class ImageCache:
+    """Reads pictures for any number of threads. What is cached never changes a result."""
+
+    def __init__(self, grey: bool, budget: int, problems: Iterable[str] = ()) -> None:
+        self.loader = Loader(grey, problems)
+        self._cache: dict[Picture, Image] = {}
+        self._room = budget
+        self._lock = threading.Lock()
+
+    def read(self, picture: Picture, keep: bool = True) -> Image | None:
+        """None if the file cannot be read. The loader notes that, and any box outside the image."""
+        content = picture.content
+        if not isinstance(content, ListedImage):
+            return (
+                cv2.cvtColor(content, cv2.COLOR_BGR2GRAY)
+                if self.loader.grey and content.ndim == 3
+                else content
+            )
+        image = self._cache.get(picture)
+        if image is not None:
+            return image
+        if isinstance(content, AnnotatedImage):
+            image, _ = self.loader.annotated(content) or (None, None)
+        else:
+            image = self.loader.pixels(content)
+        with self._lock:
+            if keep and image is not None and image.nbytes <= self._room:
+                self._cache[picture] = image
+                self._room -= image.nbytes
+        return image
+
+
+def read_positives(source: Source | Annotations, label: str | None, window: Size | None) -> Labelled:
+    """From a .vec file, annotations, or a sequence of crops and (image, boxes) pairs, as arrays or paths."""
+    if isinstance(source, str | os.PathLike):
+        if _holds_vec(Path(source)):
+            samples = read_vec(source, window)
+            name = Path(source).name
+            pictures = [_whole(f"{name} #{index}", sample) for index, sample in enumerate(samples)]
+            return Labelled(pictures, True, [], (samples.shape[2], samples.shape[1]))
+        source = read_annotations(source, label)
+    if isinstance(source, Annotations):
+        pictures = [
+            Picture(entry.path.name, entry, entry.boxes, entry.ignored, entry.truncated)
+            for entry in source.images
+        ]
+        return Labelled(pictures, source.are_crops, source.problems)
+    items = list(source)
+    pictures = [_positive(f"positive {index}", item) for index, item in enumerate(items)]
+    return Labelled(pictures, not any(isinstance(item, tuple) for item in items), [])
+
+
+def read_backgrounds(source: Source) -> tuple[list[Picture], list[str]]:
+    """From a list file, a folder, or a sequence of arrays or paths; and the files that are no images.
+
+    Every header is read now, because mining may meet a file late or never.
+    """
+    if isinstance(source, str | os.PathLike):
+        listed = [Picture(entry.path.name, entry) for entry in read_image_list(source)]
+    else:
+        listed = [Picture(*_content(f"background {index}", item)) for index, item in enumerate(source)]
+    pictures, problems = [], []
+    for picture in listed:
+        try:
+            picture.size()
+            pictures.append(picture)
+        except InputError as error:
+            problems.append(unreadable(cast("ListedImage", picture.content), error))
+    return pictures, problems
+
+
+def _holds_vec(path: Path) -> bool:
+    if path.is_dir():
+        names = files_under(path)
+        return any(name.lower().endswith(".vec") for name in names) and not any(map(is_image_name, names))
+    if path.suffix.lower() == ".vec":
+        return True
+    if not path.is_file():
+        return False
+    # Tutorials give .vec files any name. Their header ends in zeros, as no text does.
+    with path.open("rb") as file:
+        return file.read(13)[7:] == bytes(6)
+
+
+def _content(name: str, item: Any) -> tuple[str, ListedImage | Image]:
+    if isinstance(item, str | os.PathLike):
+        return Path(item).name, ListedImage(Path(item), Path(item).parent, None)
+    image = np.asarray(item)
+    if (
+        image.dtype != np.uint8
+        or image.shape[2:] not in ((), (1,), (3,), (4,))
+        or image.ndim < 2
+        or not image.size
+    ):
+        raise InputError(
+            f"{name} must be a uint8 image, grey or BGR, not {image.dtype} of shape {image.shape}"
+        )
+    return name, image if image.ndim == 2 else image[..., 0] if image.shape[2] == 1 else image[..., :3]
+
+
+def _positive(name: str, item: Any) -> Picture:
+    if not isinstance(item, tuple):
+        return _whole(*_content(name, item))
+    image, given = item
+    boxes = np.array(given, np.float64)
+    if boxes.size and (boxes.shape[-1] != 4 or not (np.isfinite(boxes).all() and (boxes[..., 2:] > 0).all())):
+        raise InputError(f"the boxes of {name} must be rows of x, y, width and height, each with some area")
+    plain = np.zeros(boxes.size // 4, bool)
+    return Picture(*_content(name, image), boxes.reshape(-1, 4), plain, plain)
+
+
+def _whole(name: str, content: ListedImage | Image) -> Picture:
+    plain = np.zeros(1, bool)
+    return Picture(name, content, np.array([[0.0, 0.0, *Picture(name, content).size()]]), plain, plain)

@@ -1,1 +1,0 @@
-"""From an image to boxes: pyramid, scan, grouping and suppression."""

@@ -1,0 +1,1 @@
+"""The kinds of cascade. Each folder holds a model, its file format, its detector and its trainer."""

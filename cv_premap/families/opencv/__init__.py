@@ -1,0 +1,1 @@
+"""OpenCV's Haar, LBP and HOG cascades."""

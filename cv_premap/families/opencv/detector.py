@@ -1,0 +1,104 @@
+"""Detection with one of OpenCV's cascades."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cv_premap import kernels
+from cv_premap.arrays import Array, Floats, Image, Ints, Size
+from cv_premap.detections import Detections
+from cv_premap.engine.pyramid import Colours, make_pyramid
+from cv_premap.engine.scan import HIT, scan
+from cv_premap.families.opencv.grouping import OPENCV_EPS, group_boxes
+from cv_premap.families.opencv.model import OpenCvCascade
+from cv_premap.families.opencv.plan import make_plan
+from cv_premap.families.opencv.scales import Scales, choose_scales
+
+if TYPE_CHECKING:
+    from cv_premap.kernels.scan import Scanner
+
+DEFAULT_MIN_SCORE = 4.0  # what minNeighbors=3 keeps
+
+_NO_HITS = np.empty(0, HIT)
+_cached_scales = functools.lru_cache(maxsize=64)(choose_scales)
+
+
+class OpenCvDetector:
+    """Holds no scratch memory, so any number of threads may share it."""
+
+    def __init__(self, model: OpenCvCascade) -> None:
+        self.model = model
+        self._is_hog = model.feature_type == "HOG"
+
+    def __reduce__(self) -> tuple[type[OpenCvDetector], tuple[OpenCvCascade]]:
+        return OpenCvDetector, (self.model,)
+
+    @functools.cached_property
+    def scanner(self) -> Scanner:
+        """The model in the form that the scan driver runs."""
+        return kernels.opencv_scan.Scanner(make_plan(self.model))
+
+    def multi_scale(
+        self, image: Image, scale_factor: float, min_neighbors: int, min_size: Size, max_size: Size
+    ) -> tuple[Ints, Ints, Floats]:
+        """cv2's boxes, with the windows in each and their best sum in the last stage."""
+        boxes, sums = self._windows(image, scale_factor, min_size, max_size, at_least_one=True)
+        return _clipped(*group_boxes(boxes, sums, min_neighbors), image)
+
+    def detect(
+        self,
+        image: Image,
+        min_score: float | None = None,
+        min_size: Size | None = None,
+        max_size: Size | None = None,
+    ) -> Detections:
+        """Groups of windows, as from `multi_scale` with a scale factor of 1.1.
+
+        A score's whole part is the number of windows. Its fraction grows with the last stage's best margin.
+        """
+        boxes, sums = self._windows(image, 1.1, min_size or (0, 0), max_size or (0, 0), at_least_one=False)
+        if len(boxes) == 0:
+            return Detections(boxes, sums)
+        boxes, counts, sums = _clipped(*kernels.grouping.group(boxes, sums, 0, OPENCV_EPS), image)
+        margins = np.clip(sums - self.model.stage_thresholds[-1:].sum(), 0, 1e6)
+        scores = counts + margins / (1 + margins)
+        order = np.argsort(-scores, kind="stable")
+        order = order[scores[order] >= (DEFAULT_MIN_SCORE if min_score is None else min_score)]
+        return Detections(boxes[order], scores[order])
+
+    def _windows(
+        self, image: Image, scale_factor: float, least: Size, most: Size, at_least_one: bool
+    ) -> tuple[Ints, Floats]:
+        """The boxes that pass every stage, in cv2's order, and their sums in the last."""
+        size, window = (image.shape[1], image.shape[0]), self.model.window
+        if size[0] < window[0] or size[1] < window[1]:
+            return np.empty((0, 4), np.int32), np.empty(0)
+        scales = _cached_scales(size, window, scale_factor, least, most, self._is_hog, at_least_one)
+        hits = self._hits(image, scales) if len(scales.layers) else _NO_HITS
+        if len(hits) == 0:
+            return np.empty((0, 4), np.int32), np.empty(0)
+        return scales.boxes_of(hits), hits["score"].copy()
+
+    def _hits(self, image: Image, scales: Scales) -> Array:
+        pyramid = make_pyramid(image, Colours.GREY)
+        if scales.sparse:
+            pyramid.serve_only(scales.layers.view(np.uint8))
+        hits = scan(pyramid, self.scanner, scales.layers)
+        if self._is_hog:  # OpenCV 2.4 stops a column short of the edge
+            hits = hits[hits["x"] + self.model.window[0] < scales.layers["width"][hits["layer"]]]
+        return hits
+
+
+def _clipped(boxes: Ints, counts: Ints, sums: Floats, image: Image) -> tuple[Ints, Ints, Floats]:
+    """Boxes start at no negative place, so only their far sides can overhang."""
+    if len(boxes) == 0:
+        return boxes, counts, sums
+    sizes = boxes[:, 2:]
+    np.minimum(sizes, image.shape[1::-1] - boxes[:, :2], out=sizes, casting="unsafe")
+    if sizes.min() > 0:
+        return boxes, counts, sums
+    kept = (sizes > 0).all(axis=1)
+    return boxes[kept], counts[kept], sums[kept]

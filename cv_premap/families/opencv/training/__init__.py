@@ -1,0 +1,1 @@
+"""Training Haar and LBP cascades."""

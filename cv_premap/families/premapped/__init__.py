@@ -1,0 +1,1 @@
+"""Pre-mapped HOG and covariance cascades."""

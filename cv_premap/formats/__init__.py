@@ -1,1 +1,0 @@
-"""Readers and writers of cascades, samples, lists, annotations and images."""

@@ -1,6 +1,0 @@
-"""One reader for every source of labelled pictures."""
-
-from cv_premap.formats.annotations.records import AnnotatedImage, Annotations
-from cv_premap.formats.annotations.sources import read_annotations
-
-__all__ = ["AnnotatedImage", "Annotations", "read_annotations"]

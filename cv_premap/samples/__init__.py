@@ -1,1 +1,0 @@
-"""Making training samples: as opencv_createsamples does, and made-up scenes for the demo."""

@@ -1,0 +1,1 @@
+"""OpenCV's storage files, and writing files safely."""

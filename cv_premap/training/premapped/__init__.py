@@ -1,1 +1,0 @@
-"""Training the pre-mapped families, HOG and COV."""

@@ -1,0 +1,1 @@
+"""Frames in and results out: videos, cameras and batches of pictures."""

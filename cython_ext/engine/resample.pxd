@@ -1,0 +1,141 @@
+# Bilinear resampling, equal bit for bit to OpenCV's INTER_LINEAR_EXACT, one row at a time.
+# Positions outside the source repeat its edge, which is all that border padding takes.
+from libc.math cimport rint
+from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t
+from libc.string cimport memset
+
+from engine.buffer cimport Buffer, reserve
+from simd.lanes cimport (
+    I32, LOOKUP_WORDS, U16, as_i16, as_u16, dot_pairs, i32, load, load_bytes, lookup_code, lookup_words, odds,
+    store, u16,
+)
+from engine.planes cimport Level, row_of
+from engine.scanner cimport round_up
+
+
+cdef struct Layer:
+    # Pixel (x, y) is read from the level at ratio_x * (x + left + 0.5) - 0.5, and likewise in y.
+    double ratio_x
+    double ratio_y
+    double left
+    double top
+    int32_t level
+    int32_t width
+    int32_t height
+    int32_t step
+
+
+cdef struct Piece:
+    # One lookup towards 16 pixels. Those out of its reach have no weight in it.
+    uint16_t codes[32]
+    int16_t weights[32]
+    int32_t starts[16]
+
+
+cdef struct Resampler:
+    Buffer buffer
+    const Level* level
+    Layer layer
+    int first  # the first source column in use
+    int columns
+    int pieces  # for each 16 pixels, or 0 if the layer is the level itself
+    Piece* plan
+    uint16_t* blended
+
+
+cdef inline int locate(double ratio, double place, int length, int* weight) noexcept nogil:
+    """The first of two neighbouring source samples. The second has `weight` out of 256."""
+    cdef double position = min(max(ratio * (place + 0.5) - 0.5, 0.0), length - 1.0)
+    cdef int whole = <int>position
+    weight[0] = <int>rint(256 * (position - whole))
+    return whole
+
+
+cdef inline int pixels_in_reach(double ratio) noexcept nogil:
+    """How many neighbouring pixels are sure to have their sources within one lookup."""
+    return <int>min((<int>LOOKUP_WORDS - 2) / (ratio * 1.000001) + 1, <int>LOOKUP_WORDS / 2.0)
+
+
+cdef inline bint plan_rows(Resampler* self, const Level* level, const Layer* layer) noexcept nogil:
+    """Prepares `resample_row`. False when memory runs out."""
+    cdef int group = <int>LOOKUP_WORDS // 2, reach = pixels_in_reach(layer.ratio_x)
+    cdef int runs = round_up(layer.width, 32) // 16
+    cdef int run, i, column, weight = 0, taken = 0, start = 0
+    cdef Piece* piece = NULL
+    self.level = level
+    self.layer = layer[0]
+    self.first = locate(layer.ratio_x, layer.left, level.width, &weight)
+    column = locate(layer.ratio_x, layer.left + (layer.width - 1), level.width, &weight)
+    self.columns = column + 2 - self.first
+    self.pieces = (group + reach - 1) // reach
+    if layer.ratio_x == layer.ratio_y == 1 and layer.left == layer.top == 0 and layer.width <= level.width:
+        self.pieces = 0
+        return True
+    cdef size_t plan_size = <size_t>runs * self.pieces * sizeof(Piece)
+    self.plan = <Piece*>reserve(&self.buffer, plan_size + 2 * (self.columns + 64))
+    if self.plan == NULL:
+        return False
+    memset(self.plan, 0, plan_size)
+    self.blended = <uint16_t*>(self.plan + runs * self.pieces)
+    for run in range(runs):
+        for i in range(min(16, layer.width - 16 * run)):
+            column = locate(layer.ratio_x, layer.left + (16 * run + i), level.width, &weight) - self.first
+            if i % group == 0 or taken == reach:
+                piece = self.plan + run * self.pieces if i % group == 0 else piece + 1
+                piece.starts[i // group] = start = column
+                taken = 0
+            taken += 1
+            piece.codes[2 * i] = lookup_code(column - start)
+            piece.codes[2 * i + 1] = lookup_code(column - start + 1)
+            piece.weights[2 * i] = 256 - weight
+            piece.weights[2 * i + 1] = weight
+    return True
+
+
+cdef inline U16 blend_across(const uint16_t* blended, const Piece* piece, int pieces) noexcept nogil:
+    """Sixteen pixels, in the high halves of 32-bit lanes."""
+    # Undoes the offset that made the blended values signed, and rounds.
+    cdef I32 total = i32((1 << 23) + (1 << 15))
+    cdef int k
+    for k in range(pieces):
+        total = total + dot_pairs(
+            as_i16(lookup_words(blended, piece[k].starts, load(&piece[k].codes[0]))),
+            load(&piece[k].weights[0])
+        )
+    return as_u16(total)
+
+
+cdef inline void blend_row(const Resampler* self, int pieces, uint16_t* row) noexcept nogil:
+    cdef const Piece* piece = self.plan
+    cdef const uint16_t* blended = self.blended
+    cdef Py_ssize_t run
+    for run in range((self.layer.width + 31) >> 5):
+        store(
+            row + 32 * run,
+            odds(blend_across(blended, piece, pieces), blend_across(blended, piece + pieces, pieces)),
+        )
+        piece += 2 * pieces
+
+
+cdef inline void resample_row(const Resampler* self, int plane, int y, uint16_t* row) noexcept nogil:
+    cdef int weight = 0
+    cdef int source_y = locate(self.layer.ratio_y, self.layer.top + y, self.level.height, &weight)
+    cdef const uint8_t* above = row_of(self.level, plane, source_y) + self.first
+    cdef const uint8_t* below = above + self.level.width if weight else above
+    cdef U16 above_weight = u16(256 - weight), below_weight = u16(weight)
+    cdef uint16_t* blended = self.blended
+    cdef Py_ssize_t run
+    if self.pieces == 0:
+        for run in range((self.layer.width + 31) >> 5):
+            store(row + 32 * run, load_bytes(above + 32 * run))
+        return
+    for run in range((self.columns + 31) >> 5):
+        store(
+            blended + 32 * run,
+            (load_bytes(above + 32 * run) * above_weight + load_bytes(below + 32 * run) * below_weight)
+            ^ u16(0x8000),
+        )
+    if self.pieces == 1:
+        blend_row(self, 1, row)
+    else:
+        blend_row(self, self.pieces, row)

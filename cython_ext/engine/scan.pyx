@@ -1,0 +1,322 @@
+"""The pyramid and the scan driver, for every feature family."""
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from libc.stdint cimport int64_t, uint8_t, uint16_t
+from libc.string cimport memcpy
+from libcpp.algorithm cimport sort
+from libcpp.atomic cimport atomic
+from libcpp.vector cimport vector
+
+from engine.buffer cimport Buffer, release, reserve
+from engine.planes cimport OPPONENT, Level, convert_row, halve_row
+from engine.resample cimport Layer, Resampler, locate, plan_rows, resample_row
+from engine.scanner cimport Band, Hit, Scanner
+
+cdef extern from "<thread>" nogil:
+    void yield_thread "std::this_thread::yield"()
+
+cdef enum:
+    MAX_LEVELS = 32
+    # A thread gives back scratch memory beyond this after a scan.
+    KEPT_SCRATCH = 64 << 20
+    LONG_SCAN = 100_000_000  # pixels, from which Ctrl-C is worth looking for
+
+# Why a scan was given up. The first three are the limits, in the order that Scan takes them.
+cdef enum:
+    OVER_HITS = 1
+    OVER_WORK = 2
+    OVER_SCRATCH = 4
+    NO_MEMORY = 8
+    INTERRUPTED = 16
+
+
+cdef class Workspace:
+    """One thread's memory, kept from scan to scan."""
+
+    cdef Resampler resampler
+    cdef Buffer scratch
+
+    def __dealloc__(self):
+        release(&self.resampler.buffer)
+        release(&self.scratch)
+
+
+cdef class Pyramid:
+    """An image's planes at full size and halved `levels - 1` times. Layers are resampled from these."""
+
+    cdef const uint8_t[:, :, :] image
+    cdef int colours, level_count, strip_rows, strips
+    cdef readonly int planes
+    cdef Level levels[MAX_LEVELS]
+    cdef Buffer buffer
+    cdef vector[char] unread  # by row, if any are
+    cdef atomic[int] strips_taken, strips_done
+
+    def __cinit__(self, const uint8_t[:, :, :] image not None, int colours, int levels):
+        """Pixels within a row of `image` must be contiguous, and no level may be empty."""
+        cdef size_t starts[MAX_LEVELS]
+        cdef size_t size = 0
+        cdef int k
+        self.image = image
+        self.colours = colours
+        self.planes = 3 if colours == OPPONENT and image.shape[2] > 1 else 1
+        self.level_count = levels
+        for k in range(levels):
+            self.levels[k].width = image.shape[1] >> k
+            self.levels[k].height = image.shape[0] >> k
+            starts[k] = size
+            size += <size_t>self.planes * self.levels[k].width * self.levels[k].height
+        cdef uint8_t* pixels = <uint8_t*>reserve(&self.buffer, size + 64)
+        if pixels == NULL:
+            raise MemoryError
+        for k in range(levels):
+            self.levels[k].pixels = pixels + starts[k]
+        self.strip_rows = max(32, 1 << (levels - 1))
+        self.strips = (image.shape[0] + self.strip_rows - 1) // self.strip_rows
+
+    def __dealloc__(self):
+        release(&self.buffer)
+
+    def serve_only(self, const uint8_t[::1] layer_bytes):
+        """Leaves out the rows that these layers do not read. They come from the only level."""
+        cdef const Layer* layers = <const Layer*>&layer_bytes[0]
+        cdef int index, y, row, weight = 0, height = self.levels[0].height
+        self.unread.assign(height + 1, True)
+        for index in range(<int>(layer_bytes.shape[0] // sizeof(Layer))):
+            for y in range(layers[index].height + 1):  # a gradient reads one row further
+                row = locate(layers[index].ratio_y, layers[index].top + y, height, &weight)
+                self.unread[row] = self.unread[row + 1] = False
+
+    cdef void fill(self) noexcept nogil:
+        """Every thread that needs the planes helps to make them, a strip at a time."""
+        cdef int strip, top, bottom, y, k, plane
+        while self.strips_taken.load() < self.strips:
+            strip = self.strips_taken.fetch_add(1)
+            if strip >= self.strips:
+                break
+            top = strip * self.strip_rows
+            bottom = min(top + self.strip_rows, self.levels[0].height)
+            for y in range(top, bottom):
+                if self.unread.empty() or not self.unread[y]:
+                    convert_row(&self.image[y, 0, 0], self.image.shape[2], self.colours, self.levels, y)
+            for k in range(1, self.level_count):
+                for plane in range(self.planes):
+                    for y in range(top >> k, bottom >> k):
+                        halve_row(self.levels + k - 1, self.levels + k, plane, y)
+            self.strips_done.fetch_add(1)
+        while self.strips_done.load() < self.strips:
+            yield_thread()
+
+    def cut(self, const uint8_t[::1] layer_bytes, uint8_t[:, :, :, ::1] crops, Workspace workspace not None):
+        """Resamples layers, all of the crops' size, into `crops`: (layers, planes, height, width)."""
+        cdef const Layer* layers = <const Layer*>&layer_bytes[0]
+        cdef Py_ssize_t i, x, width = crops.shape[3]
+        cdef uint16_t* row = <uint16_t*>reserve(&workspace.scratch, 2 * (width + 32))
+        cdef bint enough = row != NULL
+        cdef uint8_t* target
+        cdef int plane, y
+        with nogil:
+            self.fill()
+            for i in range(crops.shape[0]):
+                enough = enough and plan_rows(&workspace.resampler, self.levels + layers[i].level, layers + i)
+                for plane in range(self.planes if enough else 0):
+                    for y in range(crops.shape[2]):
+                        resample_row(&workspace.resampler, plane, y, row)
+                        target = &crops[i, plane, y, 0]
+                        for x in range(width):
+                            target[x] = <uint8_t>row[x]
+        if not enough:
+            raise MemoryError
+
+
+cdef struct Allowance:
+    atomic[int64_t] hits
+    atomic[int64_t] work
+    size_t scratch
+    atomic[int] failures
+
+
+cdef struct Job:
+    int layer
+    int top
+    int origin_rows
+    Buffer buffer
+    Hit* hits
+    size_t hit_count
+
+
+cdef struct Visit:
+    Band band  # first, so that the band's address is the visit's
+    Job* job
+    Resampler* resampler
+    Buffer* scratch
+    Allowance* left
+
+
+cdef void read_row(Band* band, int plane, int y, uint16_t* row) noexcept nogil:
+    cdef Visit* visit = <Visit*>band
+    resample_row(visit.resampler, plane, visit.job.top + y, row)
+
+
+cdef void* lend_scratch(Band* band, size_t size) noexcept nogil:
+    cdef Visit* visit = <Visit*>band
+    if size > visit.left.scratch:
+        visit.left.failures.fetch_or(OVER_SCRATCH)
+        return NULL
+    cdef void* memory = reserve(visit.scratch, size)
+    if memory == NULL:
+        visit.left.failures.fetch_or(NO_MEMORY)
+    return memory
+
+
+cdef bint spend(Band* band, Py_ssize_t work) noexcept nogil:
+    cdef Allowance* left = (<Visit*>band).left
+    if left.work.fetch_sub(work) < work:
+        left.failures.fetch_or(OVER_WORK)
+    return not left.failures.load()
+
+
+cdef void report(Band* band, const Hit* hit) noexcept nogil:
+    cdef Job* job = (<Visit*>band).job
+    cdef Allowance* left = (<Visit*>band).left
+    cdef Buffer larger = Buffer(NULL, 0)
+    cdef Hit* hits
+    if left.hits.fetch_sub(1) < 1:
+        left.failures.fetch_or(OVER_HITS)
+        return
+    if (job.hit_count + 1) * sizeof(Hit) > job.buffer.size:
+        hits = <Hit*>reserve(&larger, 2 * job.buffer.size + 64 * sizeof(Hit))
+        if hits == NULL:
+            left.failures.fetch_or(NO_MEMORY)
+            return
+        if job.hit_count:
+            memcpy(hits, job.hits, job.hit_count * sizeof(Hit))
+        release(&job.buffer)
+        job.buffer, job.hits = larger, hits
+    job.hits[job.hit_count] = hit[0]
+    job.hits[job.hit_count].layer = job.layer
+    job.hits[job.hit_count].y += job.top
+    job.hit_count += 1
+
+
+cdef bint reads_earlier(const Hit& a, const Hit& b) noexcept nogil:
+    if a.y != b.y:
+        return a.y < b.y
+    return a.x < b.x if a.x != b.x else a.view < b.view
+
+
+cdef class Scan:
+    """One pass of a cascade over layers. Any number of threads may call `work`."""
+
+    cdef Pyramid pyramid
+    cdef object owner
+    cdef const Scanner* scanner
+    cdef const uint8_t[::1] layer_bytes
+    cdef const Layer* layers
+    cdef vector[Job] jobs
+    cdef atomic[int] jobs_taken, jobs_done
+    cdef Allowance left
+    cdef readonly double pixels
+
+    def __cinit__(
+        self, Pyramid pyramid not None, scanner, const uint8_t[::1] layer_bytes, int threads, limits
+    ):
+        """`limits` are on hits, on work, and on one thread's scratch memory."""
+        cdef int index, count = layer_bytes.shape[0] // sizeof(Layer)
+        self.pyramid = pyramid
+        self.left.hits.store(limits[0])
+        self.left.work.store(limits[1])
+        self.left.scratch = limits[2]
+        self.owner = scanner
+        self.scanner = <const Scanner*>PyCapsule_GetPointer(scanner.capsule, NULL)
+        self.layer_bytes = layer_bytes
+        self.layers = <const Layer*>&layer_bytes[0]
+        for index in range(count):
+            self.pixels += <double>self.layers[index].width * self.layers[index].height
+        cdef double band_pixels = self.scanner.band_pixels
+        if threads > 1:
+            band_pixels = min(band_pixels, self.pixels / (2 * threads))
+        for index in range(count):
+            self.cut_into_bands(index, band_pixels)
+
+    def __dealloc__(self):
+        cdef size_t index
+        for index in range(self.jobs.size()):
+            release(&self.jobs[index].buffer)
+
+    cdef cut_into_bands(self, int index, double band_pixels):
+        cdef const Layer* layer = self.layers + index
+        cdef int window = self.scanner.window_height
+        cdef int origins = max(layer.height - window, 0) // layer.step + 1
+        # Bands overlap by a window, so thin ones would mostly repeat work.
+        cdef int bands = <int>max(
+            1.0, origins * layer.step / max(band_pixels / layer.width, 2.0 * window) + 0.5
+        )
+        cdef int rows = (origins + bands - 1) // bands * layer.step
+        cdef int top = 0
+        while top < origins * layer.step:
+            self.jobs.push_back(Job(index, top, rows, Buffer(NULL, 0), NULL, 0))
+            top += rows
+        self.jobs.back().origin_rows = layer.height - self.jobs.back().top
+
+    cdef void run(self, Job* job, Resampler* resampler, Buffer* scratch) noexcept nogil:
+        cdef const Layer* layer = self.layers + job.layer
+        cdef int height = min(layer.height - job.top, job.origin_rows - 1 + self.scanner.window_height)
+        cdef Visit visit
+        visit.band = Band(
+            layer.width, height, job.origin_rows, layer.step, self.pyramid.planes, job.top,
+            read_row, lend_scratch, report, spend,
+        )
+        visit.job, visit.resampler, visit.scratch, visit.left = job, resampler, scratch, &self.left
+        if not plan_rows(resampler, self.pyramid.levels + layer.level, layer):
+            self.left.failures.fetch_or(NO_MEMORY)
+            return
+        self.scanner.scan(self.scanner.cascade, &visit.band)
+        sort(job.hits, job.hits + job.hit_count, reads_earlier)
+
+    cdef int heed_signals(self) except -1 with gil:
+        try:
+            return PyErr_CheckSignals()
+        except BaseException:
+            self.left.failures.fetch_or(INTERRUPTED)
+            raise
+
+    def work(self, Workspace workspace not None):
+        """Scans bands until none is left to take."""
+        cdef size_t index
+        with nogil:
+            self.pyramid.fill()
+            while not self.left.failures.load():
+                index = self.jobs_taken.fetch_add(1)
+                if index >= self.jobs.size():
+                    break
+                self.run(&self.jobs[index], &workspace.resampler, &workspace.scratch)
+                self.jobs_done.fetch_add(1)
+                if self.pixels > <double>LONG_SCAN:
+                    self.heed_signals()
+            if workspace.scratch.size > KEPT_SCRATCH:
+                release(&workspace.scratch)
+
+    def finish(self):
+        """Waits for the bands that other threads took. The index of a limit that was passed, or None."""
+        if <size_t>self.jobs_done.load() < self.jobs.size():
+            with nogil:
+                while <size_t>self.jobs_done.load() < self.jobs.size() and not self.left.failures.load():
+                    yield_thread()
+        cdef int failures = self.left.failures.load()
+        if failures & NO_MEMORY:
+            raise MemoryError
+        return (<object>failures).bit_length() - 1 if failures else None
+
+    def hits(self):
+        """A finished scan's Hit records, by layer, then y, then x."""
+        cdef size_t index, count = 0
+        for index in range(self.jobs.size()):
+            count += self.jobs[index].hit_count
+        records = bytearray(count * sizeof(Hit))
+        cdef Hit* target = <Hit*><char*>records
+        for index in range(self.jobs.size()):
+            if self.jobs[index].hit_count:
+                memcpy(target, self.jobs[index].hits, self.jobs[index].hit_count * sizeof(Hit))
+                target += self.jobs[index].hit_count
+        return records

@@ -1,0 +1,55 @@
+# What the pre-mapped families share: integrals over cells of 4 x 4 pixels, and batches of descriptors.
+from libc.stdint cimport int32_t, uint16_t, uint32_t
+
+from simd.lanes cimport I16, I32, U16, as_i16, as_u16, evens, load, multiply_high, odds, splat_halves
+
+
+cdef enum:
+    CELL = 4
+    MARGIN = 2  # pixels that the filters read beyond the cells
+    DIMENSIONS = 64  # of a descriptor, in four quarters of 16
+
+
+cdef struct Grid:
+    const void* corners  # the integral's entries, row after row
+    Py_ssize_t stride  # entries in a row
+    int32_t period  # entries after which rows count from 0 again, where the grid is a stack of samples
+    int columns  # the window, in cells
+    int rows
+
+
+cdef struct Block:
+    # In cells. The block is 2 x 2 sub-blocks of this width and height.
+    int32_t x
+    int32_t y
+    int32_t width
+    int32_t height
+
+
+cdef struct Batch:
+    # One block in 16 windows. Each row of 32 holds a quarter of two windows' descriptors, before scaling.
+    uint16_t values[8][4][32]
+    uint32_t gains[16]  # out of 65536, in both halves of the word
+    uint16_t gain_mask[32]  # the lanes that take their window's gain
+    uint16_t fixed_gain[32]  # the gain of the others
+
+
+cdef inline U16 gain_of(const Batch* batch, int pair) noexcept nogil:
+    cdef U16 gains = as_u16(splat_halves(batch.gains[2 * pair], batch.gains[2 * pair + 1]))
+    return (gains & load(&batch.gain_mask[0])) | load(&batch.fixed_gain[0])
+
+
+cdef inline I16 quarter_of(const Batch* batch, int pair, int quarter, U16 gain) noexcept nogil:
+    return as_i16(multiply_high(load(&batch.values[pair][quarter][0]), gain))
+
+
+cdef inline void unshuffle(I32* vectors, int count, int turns) noexcept nogil:
+    """Reads up to 16 vectors as rows of 2 ** turns lanes, and transposes that."""
+    cdef I32 turned[16]
+    cdef int k, _turn
+    for _turn in range(turns):
+        for k in range(count // 2):
+            turned[k] = evens(vectors[2 * k], vectors[2 * k + 1])
+            turned[count // 2 + k] = odds(vectors[2 * k], vectors[2 * k + 1])
+        for k in range(count):
+            vectors[k] = turned[k]

@@ -1,0 +1,303 @@
+"""Pre-mapped cascades: the scan of a band, and the same arithmetic on training samples."""
+from libc.stdint cimport INT32_MAX, int16_t, int32_t, uint8_t, uint16_t
+from libc.string cimport memcpy, memset
+from libcpp.vector cimport vector
+
+from engine.buffer cimport Buffer, release, reserve
+from premapped.cell_grid cimport CELL, MARGIN, Batch, Block, Grid, gain_of, quarter_of
+from premapped.descriptors cimport (
+    COV, HOG, Features, add_integral_row, corner_size, describe_batch, integral_scratch_size, prepare_batch,
+    start_batches, start_integral,
+)
+from simd.lanes cimport U16, store
+from premapped.mapping cimport NONE
+from engine.scanner cimport Band, Hit, Scanner, capsule_of, round_up
+from premapped.smoothing cimport Smoother
+from premapped.weak cimport Queue, Weak, pairs_among, project, sift
+
+
+cdef enum:
+    # Windows meet the first weak classifiers a chunk at a time, while their cells are in cache.
+    CHUNK = 1024
+    EARLY_WEAKS = 24
+    LATE_WEAKS = 16  # at a time, between requests for work
+    MAX_VIEWS = 32
+
+
+cdef struct View:
+    int columns
+    int rows
+    const Weak* weaks
+    Py_ssize_t weak_count
+    const Weak* regressors  # in turn for each of a hit's four adjustments
+    Py_ssize_t regressor_count
+
+
+cdef struct Model:
+    Features features
+    View views[MAX_VIEWS]
+    int view_count
+
+
+# Not inline, so that all callers share one copy.
+cdef void sift_queue(
+    const Features* features, const Grid* grid, const Weak* weaks, Py_ssize_t start, Py_ssize_t stop,
+    Queue* queue,
+) noexcept nogil:
+    if features.kind == HOG:
+        sift(HOG, features.mapping, grid, weaks, start, stop, queue)
+    else:
+        sift(COV, features.mapping, grid, weaks, start, stop, queue)
+
+
+cdef void next_integral_row(const Features* features, Smoother* rows, int columns, void* row) noexcept nogil:
+    add_integral_row(features, rows, columns, row)
+
+
+cdef void describe_windows(
+    const Features* features, const Grid* grid, const Block* block, const int32_t* windows, Py_ssize_t count,
+    Batch* batch,
+) noexcept nogil:
+    """The first 16 of `count` windows, or all if they are fewer."""
+    cdef int32_t padded[16]
+    cdef Py_ssize_t i
+    for i in range(16):
+        padded[i] = windows[min(i, count - 1)]
+    start_batches(features.kind, batch)
+    cdef int prepared = prepare_batch(features.kind, block, batch)
+    describe_batch(features.kind, features.mapping, grid, block, prepared, padded, pairs_among(count), batch)
+
+
+cdef void report_hits(
+    const Model* model, int index, const Grid* grid, const Queue* queue, Band* band
+) noexcept nogil:
+    cdef const View* view = model.views + index
+    cdef Hit hits[16]
+    cdef float shifts[16]
+    cdef Batch batch
+    cdef Py_ssize_t start = 0, count, i, k
+    while start < queue.count:
+        count = min(16, queue.count - start)
+        memset(hits, 0, sizeof(hits))
+        for k in range(view.regressor_count):
+            if k % 4 == 0:
+                describe_windows(
+                    &model.features, grid, &view.regressors[k].block, queue.windows + start, count, &batch
+                )
+            store(&shifts[0], project(NONE, view.regressors + k, &batch, pairs_among(count)))
+            for i in range(count):
+                hits[i].adjust[k % 4] += shifts[i]
+        for i in range(count):
+            hits[i].x = queue.windows[start + i] % grid.stride * CELL
+            hits[i].y = queue.windows[start + i] // grid.stride * CELL
+            hits[i].view = index
+            hits[i].score = queue.scores[start + i]
+            band.report(band, hits + i)
+        start += 16
+
+
+cdef void sift_rows(
+    const Model* model, const View* view, Grid* grid, int top, int bottom, Queue* survivors
+) noexcept nogil:
+    """Puts these rows of windows through the early weak classifiers, onto the end of `survivors`."""
+    cdef Queue chunk = Queue(survivors.windows + survivors.count, survivors.scores + survivors.count, 0)
+    cdef Py_ssize_t x, y, across = grid.stride - view.columns
+    cdef int32_t first
+    for y in range(top, bottom if across > 0 else top):
+        first = y * grid.stride
+        for x in range(across):
+            chunk.windows[chunk.count + x] = first + <int32_t>x
+        chunk.count += across
+    memset(chunk.scores, 0, (chunk.count + 16) * sizeof(float))
+    grid.columns, grid.rows = view.columns, view.rows
+    sift_queue(&model.features, grid, view.weaks, 0, min(view.weak_count, <Py_ssize_t>EARLY_WEAKS), &chunk)
+    survivors.count += chunk.count
+
+
+cdef bint sift_late(
+    const Model* model, const View* view, const Grid* grid, Queue* queue, Band* band
+) noexcept nogil:
+    """Runs the rest of the weak classifiers. False if they, or the box regression, would cost too much."""
+    cdef Py_ssize_t count, first = EARLY_WEAKS
+    while first < view.weak_count and queue.count:
+        count = min(<Py_ssize_t>LATE_WEAKS, view.weak_count - first)
+        if not band.spend(band, count * queue.count):
+            return False
+        sift_queue(&model.features, grid, view.weaks, first, first + count, queue)
+        first += count
+    return band.spend(band, view.regressor_count * queue.count)
+
+
+cdef void scan_band(const void* cascade, Band* band) noexcept nogil:
+    cdef const Model* model = <const Model*>cascade
+    cdef int columns = (band.width - 2 * MARGIN) // CELL, rows = (band.height - 2 * MARGIN) // CELL
+    if columns < 1 or rows < 1:
+        return
+    cdef Py_ssize_t row_size = (columns + 1) * corner_size(&model.features)
+    cdef Py_ssize_t rows_size = round_up(integral_scratch_size(&model.features, band.width), 64)
+    cdef Py_ssize_t integral_size = round_up((rows + 1) * row_size + 64, 64)
+    cdef Py_ssize_t places = round_up(<Py_ssize_t>columns * rows + 16, 16)
+    cdef char* memory = <char*>band.scratch(band, rows_size + integral_size + 8 * places * model.view_count)
+    if memory == NULL:
+        return
+    cdef char* corners = memory + rows_size
+    cdef Grid grid = Grid(corners, columns + 1, INT32_MAX, 0, 0)
+    cdef Queue queues[MAX_VIEWS]
+    cdef int rows_sifted[MAX_VIEWS]
+    cdef Smoother smoother
+    cdef const View* view
+    cdef int index, row, ready
+    for index in range(model.view_count):
+        queues[index].windows = <int32_t*>(corners + integral_size) + 2 * index * places
+        queues[index].scores = <float*>(queues[index].windows + places)
+        queues[index].count = rows_sifted[index] = 0
+    start_integral(&model.features, &smoother, band, memory, columns, corners)
+    for row in range(1, rows + 1):
+        next_integral_row(&model.features, &smoother, columns, corners + row * row_size)
+        for index in range(model.view_count):
+            view = model.views + index
+            ready = min(row - view.rows + 1, (band.origin_rows + CELL - 1) // CELL)
+            if ready > rows_sifted[index] and (
+                row == rows or (ready - rows_sifted[index]) * columns >= CHUNK
+            ):
+                sift_rows(model, view, &grid, rows_sifted[index], ready, queues + index)
+                rows_sifted[index] = ready
+    for index in range(model.view_count):
+        view = model.views + index
+        grid.columns, grid.rows = view.columns, view.rows
+        if not sift_late(model, view, &grid, queues + index, band):
+            return
+        report_hits(model, index, &grid, queues + index, band)
+
+
+cdef struct Crop:
+    Band band  # first, so that the band's address is the crop's
+    const uint8_t* pixels
+
+
+cdef void read_crop_row(Band* band, int plane, int y, uint16_t* row) noexcept nogil:
+    cdef Py_ssize_t x, width = band.width
+    cdef const uint8_t* pixels = (<Crop*>band).pixels + (plane * band.height + y) * width
+    for x in range(width):
+        row[x] = pixels[x]
+
+
+cdef const Weak* as_weaks(const uint8_t[::1] records) noexcept:
+    return <const Weak*>&records[0]
+
+
+cdef class Cascade:
+    """A checked model's arrays, ready to run. The sample methods use the first view's window."""
+
+    cdef Model model
+    cdef Scanner scanner
+    cdef object views
+
+    def __cinit__(self, int kind, int mapping, gains, views):
+        """`views` holds (columns, rows, weak records, regressor records), the records as bytes."""
+        cdef View* view
+        cdef int i
+        self.views = views
+        self.model.features.kind, self.model.features.mapping = kind, mapping
+        for i in range(32):
+            self.model.features.gains[i] = gains[i % 16]
+        self.scanner = Scanner(scan_band, &self.model, 0, (128 << 20) // corner_size(&self.model.features))
+        for columns, rows, weaks, regressors in views:
+            view = self.model.views + self.model.view_count
+            view.columns, view.rows = columns, rows
+            view.weaks, view.weak_count = as_weaks(weaks), len(weaks) // sizeof(Weak)
+            view.regressors, view.regressor_count = as_weaks(regressors), len(regressors) // sizeof(Weak)
+            self.scanner.window_height = max(self.scanner.window_height, view.rows * CELL + 2 * MARGIN)
+            self.model.view_count += 1
+
+    @property
+    def capsule(self):
+        return capsule_of(&self.scanner)
+
+    cdef Py_ssize_t sample_corners(self) noexcept nogil:
+        return (self.model.views[0].columns + 1) * (self.model.views[0].rows + 1)
+
+    @property
+    def sample_size(self):
+        """Bytes in one sample."""
+        return self.sample_corners() * corner_size(&self.model.features)
+
+    cdef Grid grid_over(self, const uint8_t* samples) noexcept nogil:
+        cdef const View* view = self.model.views
+        return Grid(samples, view.columns + 1, self.sample_corners(), view.columns, view.rows)
+
+    def integrate(self, const uint8_t[:, :, :, ::1] crops, uint8_t[:, ::1] samples):
+        """Each window's integral, from its pixels: (windows, planes, height, width)."""
+        cdef const Features* features = &self.model.features
+        cdef int row, columns = self.model.views[0].columns
+        cdef Py_ssize_t i, rows_size = round_up(integral_scratch_size(features, crops.shape[3]), 64)
+        cdef Buffer buffer = Buffer(NULL, 0)
+        cdef char* memory = <char*>reserve(&buffer, rows_size + samples.shape[1] + 64)
+        cdef char* corners = memory + rows_size
+        cdef Smoother smoother
+        cdef Crop crop
+        if memory == NULL:
+            raise MemoryError
+        crop.band.planes, crop.band.height, crop.band.width = crops.shape[1], crops.shape[2], crops.shape[3]
+        crop.band.read_row = read_crop_row
+        with nogil:
+            for i in range(crops.shape[0]):
+                crop.pixels = &crops[i, 0, 0, 0]
+                start_integral(features, &smoother, &crop.band, memory, columns, corners)
+                for row in range(1, self.model.views[0].rows + 1):
+                    next_integral_row(
+                        features, &smoother, columns, corners + row * (columns + 1) * corner_size(features)
+                    )
+                memcpy(&samples[i, 0], corners, samples.shape[1])
+        release(&buffer)
+
+    def score(self, const uint8_t[:, ::1] samples, double[::1] scores):
+        """Sets the scores of the samples that pass, and leaves the others alone."""
+        cdef int32_t windows[48]
+        cdef float sums[48]
+        cdef const View* view = self.model.views
+        cdef Queue queue
+        cdef Grid grid
+        cdef Py_ssize_t i, start = 0
+        with nogil:
+            while start < samples.shape[0]:
+                # So few stay in cache through all the weak classifiers.
+                queue = Queue(&windows[0], &sums[0], min(32, samples.shape[0] - start))
+                grid = self.grid_over(&samples[start, 0])
+                for i in range(48):
+                    windows[i], sums[i] = i * self.sample_corners(), 0
+                sift_queue(&self.model.features, &grid, view.weaks, 0, view.weak_count, &queue)
+                for i in range(queue.count):
+                    scores[start + windows[i] // self.sample_corners()] = sums[i]
+                start += 32
+
+    def describe(
+        self, const uint8_t[:, ::1] samples, const int32_t[::1] chosen, const int32_t[:, ::1] blocks,
+        int16_t[:, :, :] descriptors,
+    ):
+        """Each block's descriptor in each chosen sample: (blocks, chosen, 64), the last axis contiguous."""
+        cdef Grid grid = self.grid_over(&samples[0, 0])
+        cdef vector[int32_t] windows = vector[int32_t](chosen.shape[0])
+        cdef int16_t halves[32]
+        cdef Py_ssize_t i, block, count, start = 0
+        cdef int k
+        cdef Batch batch
+        cdef U16 gain
+        with nogil:
+            for i in range(chosen.shape[0]):
+                windows[i] = chosen[i] * self.sample_corners()
+            while start < chosen.shape[0]:
+                count = min(16, chosen.shape[0] - start)
+                for block in range(blocks.shape[0]):
+                    describe_windows(
+                        &self.model.features, &grid, <const Block*>&blocks[block, 0], &windows[start],
+                        count, &batch,
+                    )
+                    for i in range((count + 1) >> 1):
+                        gain = gain_of(&batch, i)
+                        for k in range(4):
+                            store(&halves[0], quarter_of(&batch, i, k, gain))
+                            memcpy(&descriptors[block, start + 2 * i, 16 * k], halves, 32)
+                            if 2 * i + 1 < count:
+                                memcpy(&descriptors[block, start + 2 * i + 1, 16 * k], halves + 16, 32)
+                start += 16

@@ -1,0 +1,130 @@
+# Pre-mapped weak classifiers over a queue of windows. Detection, mining and training all use this.
+from libc.stdint cimport int16_t, int32_t, uint16_t, uint32_t
+
+from premapped.cell_grid cimport DIMENSIONS, Batch, Block, Grid, gain_of, quarter_of
+from premapped.descriptors cimport describe_batch, prepare_batch, start_batches
+from simd.lanes cimport (
+    F32, I16, I32, U16, as_i16, count_bits, dot_pairs, f32, i32, less_bits, load, load_halves, lookup32,
+    maximum, minimum, store_chosen, sum_eights, to_f32, to_i32,
+)
+from premapped.mapping cimport CSM, MIM, NONE, premap
+
+
+cdef enum:
+    SLOTS = 4  # batches in hand at once
+    SINGLE_WEAKS = 8
+
+
+cdef struct Weak:
+    Block block
+    int16_t reference[DIMENSIONS]
+    int16_t plane[DIMENSIONS]
+    float gain  # the table's bin is gain * (plane . mapped) + offset
+    float offset
+    float floor  # a window whose score so far is below this is rejected
+    float table[32]
+
+
+cdef struct Queue:
+    # Both have room for 16 more than `count`.
+    int32_t* windows
+    float* scores
+    Py_ssize_t count
+
+
+cdef inline I16 both_halves(const int16_t* values) noexcept nogil:
+    return as_i16(load_halves(<const uint16_t*>values, <const uint16_t*>values))
+
+
+cdef inline F32 project_mapped(int mapping, const Weak* weak, const Batch* batch, int pairs) noexcept nogil:
+    cdef I16 reference[4]
+    cdef I16 plane[4]
+    cdef I32 dots[8]
+    cdef I32 dot
+    cdef U16 gain
+    cdef int pair, k
+    for k in range(4):
+        reference[k], plane[k] = both_halves(weak.reference + 16 * k), both_halves(weak.plane + 16 * k)
+    for pair in range(pairs):
+        gain = gain_of(batch, pair)
+        dot = i32(0)
+        for k in range(4):
+            dot = dot + dot_pairs(premap(mapping, quarter_of(batch, pair, k, gain), reference[k]), plane[k])
+        dots[pair] = dot
+    for pair in range(pairs, 8):
+        dots[pair] = i32(0)
+    return to_f32(sum_eights(dots)) * f32(weak.gain) + f32(weak.offset)
+
+
+cdef inline F32 project(int mapping, const Weak* weak, const Batch* batch, int pairs) noexcept nogil:
+    """Where each window lies along the weak classifier's table."""
+    if mapping == MIM:
+        return project_mapped(MIM, weak, batch, pairs)
+    if mapping == CSM:
+        return project_mapped(CSM, weak, batch, pairs)
+    return project_mapped(NONE, weak, batch, pairs)
+
+
+cdef inline int pairs_among(Py_ssize_t windows) noexcept nogil:
+    return 8 if windows >= 16 else (windows + 1) >> 1
+
+
+cdef inline Py_ssize_t keep_survivors(
+    const Weak* weaks, int count, const F32* places, Queue* queue, Py_ssize_t start, Py_ssize_t kept
+) noexcept nogil:
+    """Scores the batch at `start`, moves its survivors up to `kept`, and returns how many there are."""
+    cdef uint32_t alive = (1 << min(queue.count - start, 16)) - 1
+    cdef F32 scores = load(queue.scores + start)
+    cdef I32 windows = load(queue.windows + start)
+    cdef int k
+    for k in range(count):
+        scores = scores + lookup32(&weaks[k].table[0], to_i32(minimum(maximum(places[k], f32(0)), f32(31))))
+        alive &= ~less_bits(scores, f32(weaks[k].floor))
+    store_chosen(queue.windows + kept, windows, alive)
+    store_chosen(queue.scores + kept, scores, alive)
+    return count_bits(alive)
+
+
+cdef inline void sift(
+    int kind, int mapping, const Grid* grid, const Weak* weaks, Py_ssize_t index, Py_ssize_t stop,
+    Queue* queue,
+) noexcept nogil:
+    """Adds weak classifiers `index` to `stop` to the scores, keeping the windows that none rejects.
+
+    Each step of a batch ends in a long chain of dependent arithmetic, so several go through it together:
+    different windows under the first weak classifiers, which reject many, and later different classifiers.
+    """
+    cdef Batch batches[SLOTS]
+    cdef F32 places[SLOTS]
+    cdef int prepared[SLOTS]
+    cdef Py_ssize_t start, first, kept
+    cdef int slot, slots, shift, group
+    for slot in range(SLOTS):
+        start_batches(kind, batches + slot)
+    while index < stop and queue.count:
+        shift = 0 if index < SINGLE_WEAKS or stop - index < SLOTS else 2
+        group = 1 << shift
+        for slot in range(SLOTS):
+            prepared[slot] = prepare_batch(kind, &weaks[index + (slot & (group - 1))].block, batches + slot)
+        # Gives an odd window out a partner.
+        queue.windows[queue.count] = queue.windows[0]
+        kept = start = 0
+        while start < queue.count:
+            slots = min(<Py_ssize_t>SLOTS, ((queue.count - start + 15) >> 4) << shift)
+            for slot in range(slots):
+                first = start + 16 * (slot >> shift)
+                describe_batch(
+                    kind, mapping, grid, &weaks[index + (slot & (group - 1))].block, prepared[slot],
+                    queue.windows + first, pairs_among(queue.count - first), batches + slot,
+                )
+            for slot in range(slots):
+                first = start + 16 * (slot >> shift)
+                places[slot] = project(
+                    mapping, weaks + index + (slot & (group - 1)), batches + slot,
+                    pairs_among(queue.count - first),
+                )
+            for slot in range(slots >> shift):
+                kept += keep_survivors(weaks + index, group, places + slot, queue, start, kept)
+                start += 16
+        queue.count = kept
+        index += group
