@@ -9,7 +9,7 @@ from blob_scenes import blob_scene, save_blob_model
 
 import cv_premap
 from cv_premap.datasets.images import write_image
-from cv_premap.engine.pipeline import ordered_map
+from cv_premap.engine.threads import ordered_map
 from cv_premap.errors import InputError
 
 COUNT = 11

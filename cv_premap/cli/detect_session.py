@@ -7,7 +7,6 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import TypeVar
@@ -17,7 +16,7 @@ from cv_premap.cli.detect_plan import Job
 from cv_premap.datasets.images import read_image, write_image
 from cv_premap.detections import Detections
 from cv_premap.drawing.boxes import draw_boxes
-from cv_premap.engine.pipeline import ordered_map, threaded_map
+from cv_premap.engine.threads import PoolExecutor, ordered_map, threaded_map
 from cv_premap.errors import InputError
 from cv_premap.progress import tracked
 from cv_premap.video.results import Result, TextWriter
@@ -93,7 +92,7 @@ class Session:
             stack.callback(reader.close)
             if writer:
                 stack.callback(writer.close)
-            encoder = stack.enter_context(ThreadPoolExecutor(1))
+            encoder = stack.enter_context(PoolExecutor(1))
             detected = threaded_map(lambda frame: (frame, self.detect(frame.image)), self._frames(reader))
             stack.callback(detected.close)
             total = min(filter(None, (reader.count, self.max_frames)), default=None)

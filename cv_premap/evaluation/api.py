@@ -15,7 +15,7 @@ from cv_premap.arrays import Array, Floats, Size
 from cv_premap.datasets.annotations import AnnotatedImage, Annotations, read_annotations
 from cv_premap.datasets.lists import ListedImage, read_image_list
 from cv_premap.datasets.loading import Loader, summarise
-from cv_premap.engine.pipeline import threaded_map
+from cv_premap.engine.threads import threaded_map
 from cv_premap.errors import InputError
 from cv_premap.evaluation.curves import Curve
 from cv_premap.evaluation.report import Aspect, Report, check_settings, score_detections
