@@ -134,7 +134,7 @@ def print_table(results: list[Result]) -> None:
 
 
 def draw(results: list[Result], person: Report, car: Report, path: Path) -> None:
-    figure = Figure(figsize=(14, 8), grid="constrained")
+    figure = Figure(figsize=(14, 8), layout="constrained")
     hog, cov, weaks, scenes, cars, key = figure.subplots(2, 3).ravel()
     for run in results:
         style = {

@@ -1,4 +1,4 @@
-"""A report's curves as one picture."""
+"""An evaluation's curves as one picture."""
 
 from __future__ import annotations
 
@@ -13,7 +13,6 @@ from matplotlib.ticker import NullFormatter
 
 from cv_premap.errors import InputError
 from cv_premap.evaluation.curves import Curve
-from cv_premap.evaluation.report import Report
 from cv_premap.storage.atomic import write_atomically
 
 _FORMATS = ("png", "jpg", "jpeg", "svg", "pdf")
@@ -27,23 +26,32 @@ def plot_format(path: str | os.PathLike[str]) -> str:
     return kind
 
 
-def save_curves(report: Report, path: str | os.PathLike[str]) -> None:
+def save_curves(
+    path: str | os.PathLike[str],
+    miss_curve: Curve,
+    precision_curve: Curve,
+    window_curve: Curve | None,
+    threshold: float,
+    iou: float,
+) -> None:
     kind = plot_format(path)
-    count = 3 if report.window_curve else 2
-    figure = Figure(figsize=(5 * count, 4.4), grid="constrained")
+    count = 3 if window_curve else 2
+    figure = Figure(figsize=(5 * count, 4.4), layout="constrained")
     panels = [figure.add_subplot(1, count, index + 1) for index in range(count)]
 
-    _draw_miss(panels[0], report.miss_curve, (1e-3, 10), "False positives an image")
-    panels[0].set_title(f"Log-average miss {report.log_average_miss:.1%}")
-    if np.isfinite(report.threshold):
-        place = np.clip(report.false_positives_per_image, 1e-3, 10), max(1 - report.recall, 0.01)
-        panels[0].plot(*place, "o", clip_on=False, label=f"threshold {report.threshold:.3g}")
+    _draw_miss(panels[0], miss_curve, (1e-3, 10), "False positives an image")
+    panels[0].set_title(f"Log-average miss {miss_curve.log_average_miss():.1%}")
+    if np.isfinite(threshold):
+        recall, false_rate = miss_curve.at_threshold(threshold)
+        place = np.clip(false_rate, 1e-3, 10), max(1 - recall, 0.01)
+        panels[0].plot(*place, "o", clip_on=False, label=f"threshold {threshold:.3g}")
         panels[0].legend(loc="best")
-    _draw_precision(panels[1], report.precision_curve)
-    panels[1].set_title(f"AP {report.average_precision:.3f} at IoU {report.iou:g}")
-    if curve := report.window_curve:
-        _draw_miss(panels[2], curve, (min(1 / curve.trials, 1e-4), 1e-2), "False positives a window")
-        panels[2].set_title(f"{curve.trials:,} background windows")
+    _draw_precision(panels[1], precision_curve)
+    panels[1].set_title(f"AP {precision_curve.average_precision():.3f} at IoU {iou:g}")
+    if window_curve:
+        limits = min(1 / window_curve.trials, 1e-4), 1e-2
+        _draw_miss(panels[2], window_curve, limits, "False positives a window")
+        panels[2].set_title(f"{window_curve.trials:,} background windows")
 
     picture = io.BytesIO()
     figure.savefig(picture, format=kind, dpi=110)

@@ -61,9 +61,9 @@ class Report:
 
     def plot(self, path: str | os.PathLike[str]) -> None:
         """Save the curves as a picture: PNG, JPEG, SVG or PDF."""
-        from cv_premap.evaluation.plots import save_curves
+        from cv_premap.evaluation.plots import save_curves  # here, as matplotlib is slow to import
 
-        save_curves(self, path)
+        save_curves(path, self.miss_curve, self.precision_curve, self.window_curve, self.threshold, self.iou)
 
     def __str__(self) -> str:
         matching = f"IoU {self.iou:g}"
