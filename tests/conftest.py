@@ -12,7 +12,7 @@ def shared():
     """The folder of real data sets (data/) and real users' files (files/)."""
     folder = os.environ.get("CV_PREMAP_DATA")
     if not folder:
-        pytest.skip("CV_PREMAP_DATA is not set")
+        pytest.skip("needs real data: set CV_PREMAP_DATA to its folder")
     return Path(folder)
 
 

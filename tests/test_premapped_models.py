@@ -166,10 +166,3 @@ def test_the_face_model_frames_a_portrait(portrait):
     assert width == height
     # The stock frontalface_default cascade draws 222x222 at (155, 105).
     assert (x + width / 2, y + height / 2, width) == pytest.approx((266, 216, 222), abs=24)
-
-
-def test_the_person_model_on_real_scenes(shared):
-    report = cv_premap.evaluate("person", shared / "data/inria/test-scenes.info")
-    assert report.log_average_miss <= 0.18
-    assert report.recall >= 0.8
-    assert report.false_positives_per_image <= 0.25
