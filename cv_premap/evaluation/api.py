@@ -15,6 +15,7 @@ from cv_premap.arrays import Array, Floats, Size
 from cv_premap.datasets.annotations import AnnotatedImage, Annotations, read_annotations
 from cv_premap.datasets.lists import ListedImage, read_image_list
 from cv_premap.datasets.loading import Loader, summarise
+from cv_premap.detections import Detections
 from cv_premap.engine.threads import threaded_map
 from cv_premap.errors import InputError
 from cv_premap.evaluation.curves import Curve
@@ -22,7 +23,7 @@ from cv_premap.evaluation.report import Aspect, Report, check_settings, score_de
 from cv_premap.evaluation.windows import scan_windows, score_boxes
 from cv_premap.families.opencv.detector import DEFAULT_MIN_SCORE
 from cv_premap.families.opencv.model import OpenCvCascade
-from cv_premap.families.protocol import Cascade, Detections, Detector
+from cv_premap.families.protocol import Cascade, Detector
 from cv_premap.progress import tracked
 from cv_premap.video.batches import ModelSource, as_classifier
 

@@ -16,10 +16,11 @@ import numpy as np
 from cv_premap.arrays import Image, Size
 from cv_premap.compat.classifier import CascadeClassifier
 from cv_premap.datasets.images import read_image
+from cv_premap.detections import Detections
 from cv_premap.engine.threads import one_thread, ordered_map
 from cv_premap.errors import InputError
 from cv_premap.families.files import load_cascade
-from cv_premap.families.protocol import Cascade, Detections
+from cv_premap.families.protocol import Cascade
 
 ModelSource = str | os.PathLike[str] | CascadeClassifier | Cascade
 Frame = Image | str | os.PathLike[str]
