@@ -73,7 +73,7 @@ def premap(name, values, reference):
 
 def place(name, weak, values):
     """Equation 6, in bins."""
-    dots = premap(name, values, weak["reference"]) @ weak["plane"].astype(float)
+    dots = premap(name, values, weak["reference"]) @ weak["coefficients"].astype(float)
     return dots.astype(np.float32) * weak["gain"] + weak["offset"]
 
 
@@ -91,8 +91,8 @@ def random_weaks(rng, count, cells):
     size = rng.integers(1, np.minimum(np.array(cells) // 2, 8) + 1, (count, 2))
     weaks["block"] = np.hstack([rng.integers(0, cells - 2 * size + 1), size])
     weaks["reference"] = rng.integers(0, 1200, (count, 64))
-    weaks["plane"] = rng.integers(-8000, 8000, (count, 64))
-    weaks["plane"] -= weaks["plane"].mean(axis=1, keepdims=True).astype(np.int16)
+    weaks["coefficients"] = rng.integers(-8000, 8000, (count, 64))
+    weaks["coefficients"] -= weaks["coefficients"].mean(axis=1, keepdims=True).astype(np.int16)
     weaks["gain"], weaks["offset"] = 7e-7, 16
     weaks["table"] = rng.normal(size=(count, 32))
     weaks["floor"] = np.where(rng.random(count) < 0.5, NEVER, -0.5 * np.sqrt(np.arange(count) + 1))

@@ -132,7 +132,7 @@ def fitting_problem(count):
 def fit(values, weights, targets, candidates, pre_map, by_coordinate=False):
     found, dots = np.empty((2, 64), np.int16), np.empty(len(values) + 15, np.int32)
     mapping = MAPPINGS.index(pre_map)
-    loss = kernels.plane_fit.fit(
+    loss = kernels.weak_fit.fit(
         values, weights, targets, candidates, mapping, 0.3, by_coordinate, found, dots
     )
     return loss, *found, dots[: len(values)]

@@ -10,24 +10,19 @@ import numpy as np
 
 from cv_premap import kernels
 from cv_premap.arrays import Array, Image
+from cv_premap.kernels.scan_records import COLOURS
+from cv_premap.kernels.scan_records import LAYER as LAYER
 
 if TYPE_CHECKING:
     from cv_premap.kernels.scan import Pyramid, Workspace
 
-# Pixel (x, y) of a layer is read from the image halved `level` times, at
-# ratio_x * (x + left + 0.5) - 0.5 and likewise in y. Windows lie `step` pixels apart.
-LAYER = np.dtype(
-    [(name, np.float64) for name in ("ratio_x", "ratio_y", "left", "top")]
-    + [(name, np.int32) for name in ("level", "width", "height", "step")]
-)
-
 
 class Colours(enum.IntEnum):
-    """Which planes a feature family reads."""
+    """Which planes a feature family reads. cython_ext/engine/records.pxd describes them, and LAYER."""
 
-    GREY = 0  # OpenCV's grey
-    TONE = 1  # brightness of the square-rooted colours
-    OPPONENT = 2  # that and two colour differences, which a grey image goes without
+    GREY = COLOURS["GREY"]
+    TONE = COLOURS["TONE"]
+    OPPONENT = COLOURS["OPPONENT"]
 
 
 class _Workspaces(threading.local):
@@ -56,5 +51,5 @@ def make_pyramid(image: Image, colours: Colours, levels: int = 1) -> Pyramid:
 def cut_layers(pyramid: Pyramid, layers: Array) -> Image:
     """The pixels of one or more layers of equal size: (layers, planes, height, width)."""
     crops = np.empty((len(layers), pyramid.planes, layers["height"][0], layers["width"][0]), np.uint8)
-    pyramid.cut(layers.view(np.uint8), crops, workspace(kernels.scan.Workspace))
+    pyramid.cut(layers, crops, workspace(kernels.scan.Workspace))
     return crops

@@ -4,22 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from cv_premap import kernels
 from cv_premap.arrays import Array
 from cv_premap.engine import threads
 from cv_premap.engine.pyramid import workspace
 from cv_premap.errors import InputError
+from cv_premap.kernels.scan_records import HIT as HIT
 
 if TYPE_CHECKING:
     from cv_premap.kernels.scan import Pyramid, Scanner
-
-# A window that passed: its layer's index, its corner in that layer, and what the kernel said of it.
-HIT = np.dtype(
-    [(name, np.int32) for name in ("layer", "x", "y", "view")]
-    + [("score", np.float64), ("adjust", np.float32, 4)]
-)
 
 # Waking a thread costs about as much as scanning this many pixels.
 _PIXELS_PER_THREAD = 20_000
@@ -39,9 +32,9 @@ _REFUSALS = (
 def scan(pyramid: Pyramid, scanner: Scanner, layers: Array) -> Array:
     """The HIT records of contiguous LAYER records, by layer, then y, then x, on any thread count."""
     count = threads.free_threads()
-    job = kernels.scan.Scan(pyramid, scanner, layers.view(np.uint8), count, (MAX_HITS, MAX_WORK, MAX_SCRATCH))
+    job = kernels.scan.Scan(pyramid, scanner, layers, count, (MAX_HITS, MAX_WORK, MAX_SCRATCH))
     kind = kernels.scan.Workspace  # now, as a thread may come after the instruction set has changed
     threads.share(lambda: job.work(workspace(kind)), min(count, int(job.pixels // _PIXELS_PER_THREAD)))
     if (limit := job.finish()) is not None:
         raise InputError(_REFUSALS[limit])
-    return np.frombuffer(job.hits(), HIT)
+    return job.hits()

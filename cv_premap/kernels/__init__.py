@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from cv_premap.kernels import grouping as grouping
     from cv_premap.kernels import opencv_scan as opencv_scan
-    from cv_premap.kernels import plane_fit as plane_fit
     from cv_premap.kernels import premap as premap
     from cv_premap.kernels import scan as scan
     from cv_premap.kernels import splits as splits
     from cv_premap.kernels import suppression as suppression
+    from cv_premap.kernels import weak_fit as weak_fit
 
 _INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
 

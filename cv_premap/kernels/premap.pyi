@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 from cv_premap.arrays import Array, Floats, Image, Ints
 
-class Cascade:
+class CompiledModel:
     def __init__(
         self, kind: int, mapping: int, gains: Sequence[int], views: Sequence[tuple[int, int, Array, Array]]
     ) -> None: ...

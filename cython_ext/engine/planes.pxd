@@ -3,11 +3,10 @@ from libc.math cimport sqrtf
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
+from engine.records cimport GREY, OPPONENT
+
 
 cdef enum:
-    GREY = 0  # OpenCV's grey
-    TONE = 1  # brightness of the square-rooted colours
-    OPPONENT = 2  # that, green against magenta, and red against blue
     RUN = 256  # pixels converted at a time
 
 

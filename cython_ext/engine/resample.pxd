@@ -10,19 +10,8 @@ from simd.lanes cimport (
     store, u16,
 )
 from engine.planes cimport Level, row_of
+from engine.records cimport Layer
 from engine.scanner cimport round_up
-
-
-cdef struct Layer:
-    # Pixel (x, y) is read from the level at ratio_x * (x + left + 0.5) - 0.5, and likewise in y.
-    double ratio_x
-    double ratio_y
-    double left
-    double top
-    int32_t level
-    int32_t width
-    int32_t height
-    int32_t step
 
 
 cdef struct Piece:

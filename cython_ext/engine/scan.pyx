@@ -8,9 +8,14 @@ from libcpp.atomic cimport atomic
 from libcpp.vector cimport vector
 
 from engine.buffer cimport Buffer, release, reserve
-from engine.planes cimport OPPONENT, Level, convert_row, halve_row
-from engine.resample cimport Layer, Resampler, locate, plan_rows, resample_row
-from engine.scanner cimport Band, Hit, Scanner
+from engine.planes cimport Level, convert_row, halve_row
+from engine.records cimport OPPONENT, Hit, Layer
+from engine.resample cimport Resampler, locate, plan_rows, resample_row
+from engine.scanner cimport Band, Scanner
+
+import numpy as np
+
+from cv_premap.kernels.scan_records import HIT
 
 cdef extern from "<thread>" nogil:
     void yield_thread "std::this_thread::yield"()
@@ -77,12 +82,11 @@ cdef class Pyramid:
     def __dealloc__(self):
         release(&self.buffer)
 
-    def serve_only(self, const uint8_t[::1] layer_bytes):
+    def serve_only(self, const Layer[::1] layers not None):
         """Leaves out the rows that these layers do not read. They come from the only level."""
-        cdef const Layer* layers = <const Layer*>&layer_bytes[0]
         cdef int index, y, row, weight = 0, height = self.levels[0].height
         self.unread.assign(height + 1, True)
-        for index in range(<int>(layer_bytes.shape[0] // sizeof(Layer))):
+        for index in range(layers.shape[0]):
             for y in range(layers[index].height + 1):  # a gradient reads one row further
                 row = locate(layers[index].ratio_y, layers[index].top + y, height, &weight)
                 self.unread[row] = self.unread[row + 1] = False
@@ -107,9 +111,8 @@ cdef class Pyramid:
         while self.strips_done.load() < self.strips:
             yield_thread()
 
-    def cut(self, const uint8_t[::1] layer_bytes, uint8_t[:, :, :, ::1] crops, Workspace workspace not None):
+    def cut(self, const Layer[::1] layers, uint8_t[:, :, :, ::1] crops, Workspace workspace not None):
         """Resamples layers, all of the crops' size, into `crops`: (layers, planes, height, width)."""
-        cdef const Layer* layers = <const Layer*>&layer_bytes[0]
         cdef Py_ssize_t i, x, width = crops.shape[3]
         cdef uint16_t* row = <uint16_t*>reserve(&workspace.scratch, 2 * (width + 32))
         cdef bint enough = row != NULL
@@ -118,7 +121,7 @@ cdef class Pyramid:
         with nogil:
             self.fill()
             for i in range(crops.shape[0]):
-                enough = enough and plan_rows(&workspace.resampler, self.levels + layers[i].level, layers + i)
+                enough = enough and plan_rows(&workspace.resampler, self.levels + layers[i].level, &layers[i])
                 for plane in range(self.planes if enough else 0):
                     for y in range(crops.shape[2]):
                         resample_row(&workspace.resampler, plane, y, row)
@@ -211,26 +214,24 @@ cdef class Scan:
     cdef Pyramid pyramid
     cdef object owner
     cdef const Scanner* scanner
-    cdef const uint8_t[::1] layer_bytes
-    cdef const Layer* layers
+    cdef const Layer[::1] layers
     cdef vector[Job] jobs
     cdef atomic[int] jobs_taken, jobs_done
     cdef Allowance left
     cdef readonly double pixels
 
     def __cinit__(
-        self, Pyramid pyramid not None, scanner, const uint8_t[::1] layer_bytes, int threads, limits
+        self, Pyramid pyramid not None, scanner, const Layer[::1] layers not None, int threads, limits
     ):
         """`limits` are on hits, on work, and on one thread's scratch memory."""
-        cdef int index, count = layer_bytes.shape[0] // sizeof(Layer)
+        cdef int index, count = layers.shape[0]
         self.pyramid = pyramid
         self.left.hits.store(limits[0])
         self.left.work.store(limits[1])
         self.left.scratch = limits[2]
         self.owner = scanner
         self.scanner = <const Scanner*>PyCapsule_GetPointer(scanner.capsule, NULL)
-        self.layer_bytes = layer_bytes
-        self.layers = <const Layer*>&layer_bytes[0]
+        self.layers = layers
         for index in range(count):
             self.pixels += <double>self.layers[index].width * self.layers[index].height
         cdef double band_pixels = self.scanner.band_pixels
@@ -245,7 +246,7 @@ cdef class Scan:
             release(&self.jobs[index].buffer)
 
     cdef cut_into_bands(self, int index, double band_pixels):
-        cdef const Layer* layer = self.layers + index
+        cdef const Layer* layer = &self.layers[index]
         cdef int window = self.scanner.window_height
         cdef int origins = max(layer.height - window, 0) // layer.step + 1
         # Bands overlap by a window, so thin ones would mostly repeat work.
@@ -260,7 +261,7 @@ cdef class Scan:
         self.jobs.back().origin_rows = layer.height - self.jobs.back().top
 
     cdef void run(self, Job* job, Resampler* resampler, Buffer* scratch) noexcept nogil:
-        cdef const Layer* layer = self.layers + job.layer
+        cdef const Layer* layer = &self.layers[job.layer]
         cdef int height = min(layer.height - job.top, job.origin_rows - 1 + self.scanner.window_height)
         cdef Visit visit
         visit.band = Band(
@@ -319,4 +320,4 @@ cdef class Scan:
             if self.jobs[index].hit_count:
                 memcpy(target, self.jobs[index].hits, self.jobs[index].hit_count * sizeof(Hit))
                 target += self.jobs[index].hit_count
-        return records
+        return np.frombuffer(records, HIT)

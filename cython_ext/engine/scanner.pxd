@@ -3,16 +3,9 @@
 # A family's extension class fills in a Scanner and hands out `capsule_of(&scanner)` as `.capsule`.
 # The driver calls `scan` once for each band, from any thread.
 from cpython.pycapsule cimport PyCapsule_New
-from libc.stdint cimport int32_t, uint16_t
+from libc.stdint cimport uint16_t
 
-
-cdef struct Hit:
-    int32_t layer  # filled in by the driver
-    int32_t x  # the window's corner; a family reports it within the band
-    int32_t y
-    int32_t view
-    double score
-    float adjust[4]  # box regression: the shift in x and y and the growth in each, in object sizes
+from engine.records cimport Hit
 
 
 cdef struct Band:

@@ -8,7 +8,7 @@ from opencv.cascade cimport (
 )
 from opencv.patches cimport dequeue, enqueue, fill_patch
 from opencv.stages cimport Walk, below, follow_any, start_walk, sum_exactly
-from engine.scanner cimport Hit
+from engine.records cimport Hit
 
 cdef int32_t[16] EVEN_NUMBERS = [0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30]
 

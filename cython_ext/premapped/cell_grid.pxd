@@ -4,12 +4,6 @@ from libc.stdint cimport int32_t, uint16_t, uint32_t
 from simd.lanes cimport I16, I32, U16, as_i16, as_u16, evens, load, multiply_high, odds, splat_halves
 
 
-cdef enum:
-    CELL = 4
-    MARGIN = 2  # pixels that the filters read beyond the cells
-    DIMENSIONS = 64  # of a descriptor, in four quarters of 16
-
-
 cdef struct Grid:
     const void* corners  # the integral's entries, row after row
     Py_ssize_t stride  # entries in a row
@@ -32,6 +26,10 @@ cdef struct Batch:
     uint32_t gains[16]  # out of 65536, in both halves of the word
     uint16_t gain_mask[32]  # the lanes that take their window's gain
     uint16_t fixed_gain[32]  # the gain of the others
+
+
+cdef inline Block block_from(const int32_t* fields) noexcept nogil:
+    return Block(fields[0], fields[1], fields[2], fields[3])
 
 
 cdef inline U16 gain_of(const Batch* batch, int pair) noexcept nogil:

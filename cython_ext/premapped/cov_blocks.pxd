@@ -2,8 +2,9 @@
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from premapped.cell_grid cimport CELL, Batch, Block, Grid, unshuffle
+from premapped.cell_grid cimport Batch, Block, Grid, unshuffle
 from premapped.cov_planes cimport MOMENTS, SQUARES, SUMS, VALUES, WITH_X, WITH_Y, product_at
+from premapped.records cimport CELL
 from simd.lanes cimport F32, I32, f32, i32, load, maximum, minimum, square_root, store, to_f32, to_i32
 
 

@@ -5,7 +5,8 @@
 from libc.stdint cimport int16_t, int32_t
 from libc.string cimport memset
 
-from premapped.cell_grid cimport CELL, unshuffle
+from premapped.cell_grid cimport unshuffle
+from premapped.records cimport CELL
 from simd.lanes cimport (
     F32, I16, I32, absolute, add_neighbours, as_i16, dot_pairs, f32, i16, i32, load, minimum, square_root,
     store, to_i32,

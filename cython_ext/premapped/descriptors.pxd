@@ -8,45 +8,40 @@ from premapped.cov_planes cimport MOMENTS, add_cov_row, cov_cells_size
 from premapped.hog_blocks cimport describe_hog, prepare_hog_block, start_hog_batches
 from premapped.hog_planes cimport CHANNELS, add_hog_row, hog_cells_size
 from simd.lanes cimport store, u16
-from premapped.mapping cimport NONE
+from premapped.records cimport HOG, NONE
 from engine.scanner cimport Band
 from premapped.smoothing cimport Smoother, smooth_next_rows, smoother_size, start_smoother
 
 
-cdef enum:
-    HOG = 0
-    COV = 1
-
-
-cdef struct Features:
+cdef struct DescriptorSpec:
     int kind
     int mapping
     uint16_t gains[32]  # HOG: each channel's scale, twice over
 
 
-cdef inline Py_ssize_t corner_size(const Features* features) noexcept nogil:
+cdef inline Py_ssize_t corner_size(const DescriptorSpec* spec) noexcept nogil:
     """Bytes in one entry of the integral."""
-    return 2 * <int>CHANNELS if features.kind == HOG else 4 * <int>MOMENTS
+    return 2 * <int>CHANNELS if spec.kind == HOG else 4 * <int>MOMENTS
 
 
-cdef inline size_t integral_scratch_size(const Features* features, int width) noexcept nogil:
-    return smoother_size(width) + (hog_cells_size(width) if features.kind == HOG else cov_cells_size(width))
+cdef inline size_t integral_scratch_size(const DescriptorSpec* spec, int width) noexcept nogil:
+    return smoother_size(width) + (hog_cells_size(width) if spec.kind == HOG else cov_cells_size(width))
 
 
 cdef inline void start_integral(
-    const Features* features, Smoother* rows, Band* band, void* scratch, int columns, void* corners
+    const DescriptorSpec* spec, Smoother* rows, Band* band, void* scratch, int columns, void* corners
 ) noexcept nogil:
     start_smoother(rows, band, scratch)
-    memset(corners, 0, (columns + 1) * corner_size(features))
+    memset(corners, 0, (columns + 1) * corner_size(spec))
 
 
 cdef inline void add_integral_row(
-    const Features* features, Smoother* rows, int columns, void* corners
+    const DescriptorSpec* spec, Smoother* rows, int columns, void* corners
 ) noexcept nogil:
     """Reads the next four rows of pixels. May scribble on the 32 bytes after the integral's row."""
     smooth_next_rows(rows)
-    if features.kind == HOG:
-        add_hog_row(rows, columns, features.gains, <uint16_t*>corners)
+    if spec.kind == HOG:
+        add_hog_row(rows, columns, spec.gains, <uint16_t*>corners)
     else:
         add_cov_row(rows, columns, <int32_t*>corners)
 

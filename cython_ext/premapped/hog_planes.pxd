@@ -4,7 +4,8 @@
 # and 13-15 the means of the three planes.
 from libc.stdint cimport int16_t, uint16_t
 
-from premapped.cell_grid cimport CELL, unshuffle
+from premapped.cell_grid cimport unshuffle
+from premapped.records cimport CELL
 from simd.lanes cimport (
     I16, I32, U16, U32, absolute, as_i16, as_i32, as_u16, as_u32, evens, i16, load, maximum, minimum,
     multiply_high, odds, store, u16, u32, where_less,

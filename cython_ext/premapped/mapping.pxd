@@ -1,11 +1,6 @@
 # The pre-mappings, on descriptors that are whole numbers from 0 to 32767.
+from premapped.records cimport CSM, MIM
 from simd.lanes cimport F32, I16, I32, as_i16, as_i32, f32, i32, minimum, to_f32, to_i32
-
-
-cdef enum:
-    NONE = 0
-    MIM = 1
-    CSM = 2
 
 
 cdef inline F32 even_floats(I16 values) noexcept nogil:

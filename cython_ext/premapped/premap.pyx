@@ -4,16 +4,17 @@ from libc.string cimport memcpy, memset
 from libcpp.vector cimport vector
 
 from engine.buffer cimport Buffer, release, reserve
-from premapped.cell_grid cimport CELL, MARGIN, Batch, Block, Grid, gain_of, quarter_of
+from premapped.cell_grid cimport Batch, Block, Grid, block_from, gain_of, quarter_of
 from premapped.descriptors cimport (
-    COV, HOG, Features, add_integral_row, corner_size, describe_batch, integral_scratch_size, prepare_batch,
+    DescriptorSpec, add_integral_row, corner_size, describe_batch, integral_scratch_size, prepare_batch,
     start_batches, start_integral,
 )
 from simd.lanes cimport U16, store
-from premapped.mapping cimport NONE
-from engine.scanner cimport Band, Hit, Scanner, capsule_of, round_up
+from premapped.records cimport CELL, COV, HOG, MARGIN, MAX_VIEWS, NONE, Weak
+from engine.records cimport Hit
+from engine.scanner cimport Band, Scanner, capsule_of, round_up
 from premapped.smoothing cimport Smoother
-from premapped.weak cimport Queue, Weak, pairs_among, project, sift
+from premapped.weak cimport Queue, pairs_among, project, sift
 
 
 cdef enum:
@@ -21,7 +22,6 @@ cdef enum:
     CHUNK = 1024
     EARLY_WEAKS = 24
     LATE_WEAKS = 16  # at a time, between requests for work
-    MAX_VIEWS = 32
 
 
 cdef struct View:
@@ -34,38 +34,39 @@ cdef struct View:
 
 
 cdef struct Model:
-    Features features
+    DescriptorSpec spec
     View views[MAX_VIEWS]
     int view_count
 
 
 # Not inline, so that all callers share one copy.
 cdef void sift_queue(
-    const Features* features, const Grid* grid, const Weak* weaks, Py_ssize_t start, Py_ssize_t stop,
+    const DescriptorSpec* spec, const Grid* grid, const Weak* weaks, Py_ssize_t start, Py_ssize_t stop,
     Queue* queue,
 ) noexcept nogil:
-    if features.kind == HOG:
-        sift(HOG, features.mapping, grid, weaks, start, stop, queue)
+    if spec.kind == HOG:
+        sift(HOG, spec.mapping, grid, weaks, start, stop, queue)
     else:
-        sift(COV, features.mapping, grid, weaks, start, stop, queue)
+        sift(COV, spec.mapping, grid, weaks, start, stop, queue)
 
 
-cdef void next_integral_row(const Features* features, Smoother* rows, int columns, void* row) noexcept nogil:
-    add_integral_row(features, rows, columns, row)
+cdef void next_integral_row(const DescriptorSpec* spec, Smoother* rows, int columns, void* row) noexcept nogil:
+    add_integral_row(spec, rows, columns, row)
 
 
 cdef void describe_windows(
-    const Features* features, const Grid* grid, const Block* block, const int32_t* windows, Py_ssize_t count,
-    Batch* batch,
+    const DescriptorSpec* spec, const Grid* grid, const int32_t* block_fields, const int32_t* windows,
+    Py_ssize_t count, Batch* batch,
 ) noexcept nogil:
     """The first 16 of `count` windows, or all if they are fewer."""
+    cdef Block block = block_from(block_fields)
     cdef int32_t padded[16]
     cdef Py_ssize_t i
     for i in range(16):
         padded[i] = windows[min(i, count - 1)]
-    start_batches(features.kind, batch)
-    cdef int prepared = prepare_batch(features.kind, block, batch)
-    describe_batch(features.kind, features.mapping, grid, block, prepared, padded, pairs_among(count), batch)
+    start_batches(spec.kind, batch)
+    cdef int prepared = prepare_batch(spec.kind, &block, batch)
+    describe_batch(spec.kind, spec.mapping, grid, &block, prepared, padded, pairs_among(count), batch)
 
 
 cdef void report_hits(
@@ -82,7 +83,7 @@ cdef void report_hits(
         for k in range(view.regressor_count):
             if k % 4 == 0:
                 describe_windows(
-                    &model.features, grid, &view.regressors[k].block, queue.windows + start, count, &batch
+                    &model.spec, grid, view.regressors[k].block, queue.windows + start, count, &batch
                 )
             store(&shifts[0], project(NONE, view.regressors + k, &batch, pairs_among(count)))
             for i in range(count):
@@ -110,7 +111,7 @@ cdef void sift_rows(
         chunk.count += across
     memset(chunk.scores, 0, (chunk.count + 16) * sizeof(float))
     grid.columns, grid.rows = view.columns, view.rows
-    sift_queue(&model.features, grid, view.weaks, 0, min(view.weak_count, <Py_ssize_t>EARLY_WEAKS), &chunk)
+    sift_queue(&model.spec, grid, view.weaks, 0, min(view.weak_count, <Py_ssize_t>EARLY_WEAKS), &chunk)
     survivors.count += chunk.count
 
 
@@ -123,7 +124,7 @@ cdef bint sift_late(
         count = min(<Py_ssize_t>LATE_WEAKS, view.weak_count - first)
         if not band.spend(band, count * queue.count):
             return False
-        sift_queue(&model.features, grid, view.weaks, first, first + count, queue)
+        sift_queue(&model.spec, grid, view.weaks, first, first + count, queue)
         first += count
     return band.spend(band, view.regressor_count * queue.count)
 
@@ -133,8 +134,8 @@ cdef void scan_band(const void* cascade, Band* band) noexcept nogil:
     cdef int columns = (band.width - 2 * MARGIN) // CELL, rows = (band.height - 2 * MARGIN) // CELL
     if columns < 1 or rows < 1:
         return
-    cdef Py_ssize_t row_size = (columns + 1) * corner_size(&model.features)
-    cdef Py_ssize_t rows_size = round_up(integral_scratch_size(&model.features, band.width), 64)
+    cdef Py_ssize_t row_size = (columns + 1) * corner_size(&model.spec)
+    cdef Py_ssize_t rows_size = round_up(integral_scratch_size(&model.spec, band.width), 64)
     cdef Py_ssize_t integral_size = round_up((rows + 1) * row_size + 64, 64)
     cdef Py_ssize_t places = round_up(<Py_ssize_t>columns * rows + 16, 16)
     cdef char* memory = <char*>band.scratch(band, rows_size + integral_size + 8 * places * model.view_count)
@@ -151,9 +152,9 @@ cdef void scan_band(const void* cascade, Band* band) noexcept nogil:
         queues[index].windows = <int32_t*>(corners + integral_size) + 2 * index * places
         queues[index].scores = <float*>(queues[index].windows + places)
         queues[index].count = rows_sifted[index] = 0
-    start_integral(&model.features, &smoother, band, memory, columns, corners)
+    start_integral(&model.spec, &smoother, band, memory, columns, corners)
     for row in range(1, rows + 1):
-        next_integral_row(&model.features, &smoother, columns, corners + row * row_size)
+        next_integral_row(&model.spec, &smoother, columns, corners + row * row_size)
         for index in range(model.view_count):
             view = model.views + index
             ready = min(row - view.rows + 1, (band.origin_rows + CELL - 1) // CELL)
@@ -182,11 +183,7 @@ cdef void read_crop_row(Band* band, int plane, int y, uint16_t* row) noexcept no
         row[x] = pixels[x]
 
 
-cdef const Weak* as_weaks(const uint8_t[::1] records) noexcept:
-    return <const Weak*>&records[0]
-
-
-cdef class Cascade:
+cdef class CompiledModel:
     """A checked model's arrays, ready to run. The sample methods use the first view's window."""
 
     cdef Model model
@@ -194,19 +191,20 @@ cdef class Cascade:
     cdef object views
 
     def __cinit__(self, int kind, int mapping, gains, views):
-        """`views` holds (columns, rows, weak records, regressor records), the records as bytes."""
+        """`views` holds (columns, rows, weak classifiers, regressors), the last two as WEAK records."""
+        cdef const Weak[::1] weaks, regressors
         cdef View* view
         cdef int i
         self.views = views
-        self.model.features.kind, self.model.features.mapping = kind, mapping
+        self.model.spec.kind, self.model.spec.mapping = kind, mapping
         for i in range(32):
-            self.model.features.gains[i] = gains[i % 16]
-        self.scanner = Scanner(scan_band, &self.model, 0, (128 << 20) // corner_size(&self.model.features))
+            self.model.spec.gains[i] = gains[i % 16]
+        self.scanner = Scanner(scan_band, &self.model, 0, (128 << 20) // corner_size(&self.model.spec))
         for columns, rows, weaks, regressors in views:
             view = self.model.views + self.model.view_count
             view.columns, view.rows = columns, rows
-            view.weaks, view.weak_count = as_weaks(weaks), len(weaks) // sizeof(Weak)
-            view.regressors, view.regressor_count = as_weaks(regressors), len(regressors) // sizeof(Weak)
+            view.weaks, view.weak_count = &weaks[0], weaks.shape[0]
+            view.regressors, view.regressor_count = &regressors[0], regressors.shape[0]
             self.scanner.window_height = max(self.scanner.window_height, view.rows * CELL + 2 * MARGIN)
             self.model.view_count += 1
 
@@ -220,7 +218,7 @@ cdef class Cascade:
     @property
     def sample_size(self):
         """Bytes in one sample."""
-        return self.sample_corners() * corner_size(&self.model.features)
+        return self.sample_corners() * corner_size(&self.model.spec)
 
     cdef Grid grid_over(self, const uint8_t* samples) noexcept nogil:
         cdef const View* view = self.model.views
@@ -228,9 +226,9 @@ cdef class Cascade:
 
     def integrate(self, const uint8_t[:, :, :, ::1] crops, uint8_t[:, ::1] samples):
         """Each window's integral, from its pixels: (windows, planes, height, width)."""
-        cdef const Features* features = &self.model.features
+        cdef const DescriptorSpec* spec = &self.model.spec
         cdef int row, columns = self.model.views[0].columns
-        cdef Py_ssize_t i, rows_size = round_up(integral_scratch_size(features, crops.shape[3]), 64)
+        cdef Py_ssize_t i, rows_size = round_up(integral_scratch_size(spec, crops.shape[3]), 64)
         cdef Buffer buffer = Buffer(NULL, 0)
         cdef char* memory = <char*>reserve(&buffer, rows_size + samples.shape[1] + 64)
         cdef char* corners = memory + rows_size
@@ -243,10 +241,10 @@ cdef class Cascade:
         with nogil:
             for i in range(crops.shape[0]):
                 crop.pixels = &crops[i, 0, 0, 0]
-                start_integral(features, &smoother, &crop.band, memory, columns, corners)
+                start_integral(spec, &smoother, &crop.band, memory, columns, corners)
                 for row in range(1, self.model.views[0].rows + 1):
                     next_integral_row(
-                        features, &smoother, columns, corners + row * (columns + 1) * corner_size(features)
+                        spec, &smoother, columns, corners + row * (columns + 1) * corner_size(spec)
                     )
                 memcpy(&samples[i, 0], corners, samples.shape[1])
         release(&buffer)
@@ -266,7 +264,7 @@ cdef class Cascade:
                 grid = self.grid_over(&samples[start, 0])
                 for i in range(48):
                     windows[i], sums[i] = i * self.sample_corners(), 0
-                sift_queue(&self.model.features, &grid, view.weaks, 0, view.weak_count, &queue)
+                sift_queue(&self.model.spec, &grid, view.weaks, 0, view.weak_count, &queue)
                 for i in range(queue.count):
                     scores[start + windows[i] // self.sample_corners()] = sums[i]
                 start += 32
@@ -290,7 +288,7 @@ cdef class Cascade:
                 count = min(16, chosen.shape[0] - start)
                 for block in range(blocks.shape[0]):
                     describe_windows(
-                        &self.model.features, &grid, <const Block*>&blocks[block, 0], &windows[start],
+                        &self.model.spec, &grid, &blocks[block, 0], &windows[start],
                         count, &batch,
                     )
                     for i in range((count + 1) >> 1):

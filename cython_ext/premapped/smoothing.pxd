@@ -1,7 +1,7 @@
 # A band's planes under the 3 x 3 binomial filter, times 16, a row of cells at a time.
 from libc.stdint cimport int16_t, uint16_t
 
-from premapped.cell_grid cimport CELL
+from premapped.records cimport CELL
 from simd.lanes cimport U16, load, store
 from engine.scanner cimport Band, round_up
 

@@ -1,28 +1,19 @@
 # Pre-mapped weak classifiers over a queue of windows. Detection, mining and training all use this.
 from libc.stdint cimport int16_t, int32_t, uint16_t, uint32_t
 
-from premapped.cell_grid cimport DIMENSIONS, Batch, Block, Grid, gain_of, quarter_of
+from premapped.cell_grid cimport Batch, Block, Grid, block_from, gain_of, quarter_of
 from premapped.descriptors cimport describe_batch, prepare_batch, start_batches
 from simd.lanes cimport (
     F32, I16, I32, U16, as_i16, count_bits, dot_pairs, f32, i32, less_bits, load, load_halves, lookup32,
     maximum, minimum, store_chosen, sum_eights, to_f32, to_i32,
 )
-from premapped.mapping cimport CSM, MIM, NONE, premap
+from premapped.mapping cimport premap
+from premapped.records cimport CSM, MIM, NONE, TABLE_BINS, Weak
 
 
 cdef enum:
     SLOTS = 4  # batches in hand at once
     SINGLE_WEAKS = 8
-
-
-cdef struct Weak:
-    Block block
-    int16_t reference[DIMENSIONS]
-    int16_t plane[DIMENSIONS]
-    float gain  # the table's bin is gain * (plane . mapped) + offset
-    float offset
-    float floor  # a window whose score so far is below this is rejected
-    float table[32]
 
 
 cdef struct Queue:
@@ -38,18 +29,21 @@ cdef inline I16 both_halves(const int16_t* values) noexcept nogil:
 
 cdef inline F32 project_mapped(int mapping, const Weak* weak, const Batch* batch, int pairs) noexcept nogil:
     cdef I16 reference[4]
-    cdef I16 plane[4]
+    cdef I16 coefficients[4]
     cdef I32 dots[8]
+    cdef I16 mapped
     cdef I32 dot
     cdef U16 gain
     cdef int pair, k
     for k in range(4):
-        reference[k], plane[k] = both_halves(weak.reference + 16 * k), both_halves(weak.plane + 16 * k)
+        reference[k] = both_halves(weak.reference + 16 * k)
+        coefficients[k] = both_halves(weak.coefficients + 16 * k)
     for pair in range(pairs):
         gain = gain_of(batch, pair)
         dot = i32(0)
         for k in range(4):
-            dot = dot + dot_pairs(premap(mapping, quarter_of(batch, pair, k, gain), reference[k]), plane[k])
+            mapped = premap(mapping, quarter_of(batch, pair, k, gain), reference[k])
+            dot = dot + dot_pairs(mapped, coefficients[k])
         dots[pair] = dot
     for pair in range(pairs, 8):
         dots[pair] = i32(0)
@@ -75,10 +69,11 @@ cdef inline Py_ssize_t keep_survivors(
     """Scores the batch at `start`, moves its survivors up to `kept`, and returns how many there are."""
     cdef uint32_t alive = (1 << min(queue.count - start, 16)) - 1
     cdef F32 scores = load(queue.scores + start)
-    cdef I32 windows = load(queue.windows + start)
+    cdef I32 bins, windows = load(queue.windows + start)
     cdef int k
     for k in range(count):
-        scores = scores + lookup32(&weaks[k].table[0], to_i32(minimum(maximum(places[k], f32(0)), f32(31))))
+        bins = to_i32(minimum(maximum(places[k], f32(0)), f32(TABLE_BINS - 1)))
+        scores = scores + lookup32(&weaks[k].table[0], bins)
         alive &= ~less_bits(scores, f32(weaks[k].floor))
     store_chosen(queue.windows + kept, windows, alive)
     store_chosen(queue.scores + kept, scores, alive)
@@ -95,6 +90,7 @@ cdef inline void sift(
     different windows under the first weak classifiers, which reject many, and later different classifiers.
     """
     cdef Batch batches[SLOTS]
+    cdef Block blocks[SLOTS]
     cdef F32 places[SLOTS]
     cdef int prepared[SLOTS]
     cdef Py_ssize_t start, first, kept
@@ -105,7 +101,8 @@ cdef inline void sift(
         shift = 0 if index < SINGLE_WEAKS or stop - index < SLOTS else 2
         group = 1 << shift
         for slot in range(SLOTS):
-            prepared[slot] = prepare_batch(kind, &weaks[index + (slot & (group - 1))].block, batches + slot)
+            blocks[slot] = block_from(weaks[index + (slot & (group - 1))].block)
+            prepared[slot] = prepare_batch(kind, blocks + slot, batches + slot)
         # Gives an odd window out a partner.
         queue.windows[queue.count] = queue.windows[0]
         kept = start = 0
@@ -114,7 +111,7 @@ cdef inline void sift(
             for slot in range(slots):
                 first = start + 16 * (slot >> shift)
                 describe_batch(
-                    kind, mapping, grid, &weaks[index + (slot & (group - 1))].block, prepared[slot],
+                    kind, mapping, grid, blocks + slot, prepared[slot],
                     queue.windows + first, pairs_among(queue.count - first), batches + slot,
                 )
             for slot in range(slots):

@@ -85,7 +85,7 @@ class OpenCvDetector:
     def _hits(self, image: Image, scales: Scales) -> Array:
         pyramid = make_pyramid(image, Colours.GREY)
         if scales.sparse:
-            pyramid.serve_only(scales.layers.view(np.uint8))
+            pyramid.serve_only(scales.layers)
         hits = scan(pyramid, self.scanner, scales.layers)
         if self._is_hog:  # OpenCV 2.4 stops a column short of the edge
             hits = hits[hits["x"] + self.model.window[0] < scales.layers["width"][hits["layer"]]]

@@ -17,7 +17,7 @@ from cv_premap.errors import InputError
 from cv_premap.families.premapped.model import FEATURE_TYPES, MAPPINGS, MAX_OCTAVES, PremappedCascade
 
 if TYPE_CHECKING:
-    from cv_premap.kernels.premap import Cascade
+    from cv_premap.kernels.premap import CompiledModel
 
 MAX_ENLARGEMENT = 4  # past the model's own first scale, however small a minimum size is asked for
 MAX_COMPARISONS = 5_000_000_000  # of a window with a kept box
@@ -33,13 +33,13 @@ _AGREEMENT = 0.6  # the IoU from which a suppressed box helps to place the one t
 _LARGEST_ADJUSTMENT = 0.4
 
 
-def compile_cascade(model: PremappedCascade) -> Cascade:
+def compile_cascade(model: PremappedCascade) -> CompiledModel:
     """The model as the kernels take it."""
-    return kernels.premap.Cascade(
+    return kernels.premap.CompiledModel(
         FEATURE_TYPES.index(model.feature_type),
         MAPPINGS.index(model.pre_map),
         _CHANNEL_GAINS[model.channels],
-        [(*view.cells, view.weaks.view(np.uint8), view.regressors.view(np.uint8)) for view in model.views],
+        [(*view.cells, view.weaks, view.regressors) for view in model.views],
     )
 
 

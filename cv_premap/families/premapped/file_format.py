@@ -18,13 +18,13 @@ STAGE_TYPE = "PREMAP_BOOST"  # OpenCV refuses any but BOOST
 
 _WEAK_KEYS = {
     "reference": "reference",
-    "plane": "plane",
+    "coefficients": "plane",
     "gain": "gain",
     "offset": "offset",
     "floor": "rejectBelow",
     "table": "leafValues",
 }
-_REGRESSOR_KEYS = {name: _WEAK_KEYS[name] for name in ("plane", "gain", "offset")}
+_REGRESSOR_KEYS = {name: _WEAK_KEYS[name] for name in ("coefficients", "gain", "offset")}
 _DETECTION_KEYS = {
     "first_scale": "firstScale",
     "scale_step": "scaleStep",

@@ -13,37 +13,25 @@ from cv_premap.engine.grid import WindowGrid
 from cv_premap.engine.pyramid import Colours
 from cv_premap.errors import InputError
 from cv_premap.families.frozen import Frozen, require
+from cv_premap.kernels.premap_records import CELL as CELL
+from cv_premap.kernels.premap_records import DIMENSIONS as DIMENSIONS
+from cv_premap.kernels.premap_records import FEATURE_TYPES as FEATURE_TYPES
+from cv_premap.kernels.premap_records import MAPPINGS as MAPPINGS
+from cv_premap.kernels.premap_records import MARGIN as MARGIN
+from cv_premap.kernels.premap_records import MAX_VIEWS as MAX_VIEWS
+from cv_premap.kernels.premap_records import TABLE_BINS as TABLE_BINS
+from cv_premap.kernels.premap_records import WEAK as WEAK
 
 if TYPE_CHECKING:
     from cv_premap.families.premapped.detector import PremappedDetector
 
-FEATURE_TYPES = ("HOG", "COV")
-MAPPINGS = ("NONE", "MIM", "CSM")
 CHANNELS = ("HOG", "GREY", "COLOUR")
 
-CELL = 4  # pixels on a cell's side, and between windows
-MARGIN = 2  # pixels that the filters read beyond the cells
-DIMENSIONS = 64
-TABLE_BINS = 32
 MAX_CELLS = 256  # on a window's side
 MAX_SUB_BLOCK_CELLS = 64  # so that a block's squared norm fits in 32 bits
-MAX_VIEWS = 32
 MAX_OCTAVES = 2
 NEVER = float(np.float32(-1e30))  # a floor that rejects nothing
 
-# A block is the first of 2x2 sub-blocks, in cells. Its descriptor is mapped against `reference`;
-# gain * (plane . mapped) + offset is the place in `table`. A score so far below `floor` is rejected.
-WEAK = np.dtype(
-    [
-        ("block", np.int32, 4),
-        ("reference", np.int16, DIMENSIONS),
-        ("plane", np.int16, DIMENSIONS),
-        ("gain", np.float32),
-        ("offset", np.float32),
-        ("floor", np.float32),
-        ("table", np.float32, TABLE_BINS),
-    ]
-)
 NO_WEAKS = np.empty(0, WEAK)
 
 

@@ -1,4 +1,4 @@
-"""HOG and COV in the cascade loop: RealBoost over pre-mapped planes, with a table for each."""
+"""HOG and COV in the cascade loop: RealBoost over pre-mapped hyperplanes, with a table for each."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from cv_premap.families.premapped.model import (
     PremappedCascade,
     check_weaks,
 )
-from cv_premap.families.premapped.training.search import Plane, Search, block_pool
+from cv_premap.families.premapped.training.search import Hyperplane, Search, block_pool
 from cv_premap.training.boosting import Booster, weakest_kept
 from cv_premap.training.family import RoundListener
 from cv_premap.training.options import TrainingOptions
@@ -102,7 +102,7 @@ class PremappedFamily:
         trail = []
         running = scores.astype(np.float32)
         while len(weaks) < options.max_weak_count:
-            weak, values = _tabulate(search.best_plane(booster, rng), booster)
+            weak, values = _tabulate(search.best_hyperplane(booster, rng), booster)
             booster.add(values)
             running = running + values
             weaks.append(weak)
@@ -148,15 +148,19 @@ def _balanced(sums: Floats, split: int) -> Floats:
     return np.asarray(sums + (positive - negative) / 2)
 
 
-def _tabulate(plane: Plane, booster: Booster) -> tuple[Array, Array]:
+def _tabulate(hyperplane: Hyperplane, booster: Booster) -> tuple[Array, Array]:
     """The weak classifier's record, and its value for each sample, in the detector's arithmetic."""
-    mean = float((booster.weights * plane.projections).sum())
-    spread = math.sqrt(max(float((booster.weights * (plane.projections - mean) ** 2).sum()), 1))
+    mean = float((booster.weights * hyperplane.projections).sum())
+    spread = math.sqrt(max(float((booster.weights * (hyperplane.projections - mean) ** 2).sum()), 1))
     weak = np.zeros((), WEAK)
-    weak["block"], weak["reference"], weak["plane"] = plane.block, plane.reference, plane.coefficients
+    weak["block"], weak["reference"], weak["coefficients"] = (
+        hyperplane.block,
+        hyperplane.reference,
+        hyperplane.coefficients,
+    )
     weak["gain"] = TABLE_BINS / (2 * _TABLE_SPAN * spread)
     weak["offset"] = TABLE_BINS / 2 - mean * weak["gain"]
-    places = plane.projections.astype(np.float32) * weak["gain"] + weak["offset"]
+    places = hyperplane.projections.astype(np.float32) * weak["gain"] + weak["offset"]
     bins = np.clip(places, 0, TABLE_BINS - 1).astype(np.intp)
     positive, negative = (np.convolve(mass, _TABLE_BLUR, "same") for mass in booster.masses(bins, TABLE_BINS))
     weak["table"] = booster.leaf_values(positive, negative, _TABLE_PRIOR)

@@ -10,16 +10,21 @@ from cv_premap.arrays import Array, Floats, Ints
 from cv_premap.families.premapped.model import DIMENSIONS, WEAK
 
 if TYPE_CHECKING:
-    from cv_premap.kernels.premap import Cascade
+    from cv_premap.kernels.premap import CompiledModel
 
 _BLOCKS = 16
 _CANDIDATES = 12  # tried for each
 _RIDGE = 0.1  # of the diagonal
-_PLANE_UNIT = 8191
+_COEFFICIENT_UNIT = 8191
 
 
 def fit_regressors(
-    cascade: Cascade, pool: Ints, samples: Array, chosen: Ints, adjustments: Floats, rng: np.random.Generator
+    cascade: CompiledModel,
+    pool: Ints,
+    samples: Array,
+    chosen: Ints,
+    adjustments: Floats,
+    rng: np.random.Generator,
 ) -> Array:
     """Blocks are chosen one at a time for what the earlier ones leave unexplained, then fitted together."""
     targets = (adjustments - adjustments.mean(axis=0)).astype(np.float32)
@@ -35,14 +40,14 @@ def fit_regressors(
         blocks.append(candidates[best])
         columns.append(descriptors[best].copy())
     values = np.hstack(columns)
-    planes = _ridge(_centred(values), targets).reshape(_BLOCKS, DIMENSIONS, 4).transpose(0, 2, 1)
+    hyperplanes = _ridge(_centred(values), targets).reshape(_BLOCKS, DIMENSIONS, 4).transpose(0, 2, 1)
     regressors = np.zeros((_BLOCKS, 4), WEAK)
     regressors["block"] = np.array(blocks)[:, None]
-    regressors["gain"] = np.maximum(np.abs(planes).max(axis=2) / _PLANE_UNIT, 1e-20)
-    regressors["plane"] = np.rint(planes / regressors["gain"][..., None])
+    regressors["gain"] = np.maximum(np.abs(hyperplanes).max(axis=2) / _COEFFICIENT_UNIT, 1e-20)
+    regressors["coefficients"] = np.rint(hyperplanes / regressors["gain"][..., None])
     means = values.mean(axis=0).reshape(_BLOCKS, 1, DIMENSIONS)
     regressors["offset"] = adjustments.mean(axis=0) / _BLOCKS - regressors["gain"] * (
-        regressors["plane"] * means
+        regressors["coefficients"] * means
     ).sum(2)
     return regressors.ravel()
 

@@ -1,4 +1,4 @@
-"""One round of the paper's Fig. 2: the best block, reference sample and plane."""
+"""One round of the paper's Fig. 2: the best block, reference sample and hyperplane."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from cv_premap.training.boosting import Booster
 from cv_premap.training.options import TrainingOptions
 
 if TYPE_CHECKING:
-    from cv_premap.kernels.premap import Cascade
+    from cv_premap.kernels.premap import CompiledModel
 
 _SHAPES = ((1, 1), (1, 2), (2, 1), (1, 3), (3, 1))
 _RIDGE = 0.3  # of the diagonal
@@ -40,7 +40,7 @@ def block_pool(feature_type: str, cells: Size) -> Ints:
 
 
 @dataclass(frozen=True)
-class Plane:
+class Hyperplane:
     loss: float
     block: Ints
     reference: Array
@@ -51,13 +51,13 @@ class Plane:
 @dataclass(frozen=True)
 class Search:
     options: TrainingOptions
-    cascade: Cascade
+    cascade: CompiledModel
     pool: Ints
     candidates: int  # blocks drawn in a round
     positives: Array
     negatives: Array
 
-    def best_plane(self, booster: Booster, rng: np.random.Generator) -> Plane:
+    def best_hyperplane(self, booster: Booster, rng: np.random.Generator) -> Hyperplane:
         """With every sample's projection."""
         options = self.options
         blocks = self.pool[rng.choice(len(self.pool), min(self.candidates, len(self.pool)), replace=False)]
@@ -65,7 +65,7 @@ class Search:
         if options.refine_refs:
             screened = self._fit_blocks(blocks, booster, _SCREEN_DRAWS, min(refs, _SCREEN_REFS), rng)
             blocks = np.array(
-                [plane.block for plane in screened[: max(2, round(_FINALIST_SHARE * len(blocks)))]]
+                [hyperplane.block for hyperplane in screened[: max(2, round(_FINALIST_SHARE * len(blocks)))]]
             )
         best = self._fit_blocks(
             blocks, booster, _FINAL_DRAWS if options.refine_refs else _PLAIN_DRAWS, refs, rng
@@ -77,8 +77,8 @@ class Search:
 
     def _fit_blocks(
         self, blocks: Ints, booster: Booster, draws: int, refs: int, rng: np.random.Generator
-    ) -> list[Plane]:
-        """A plane for each block, best first, on samples drawn by weight."""
+    ) -> list[Hyperplane]:
+        """A hyperplane for each block, best first, on samples drawn by weight."""
         active = booster.active(self.options.weight_trim_rate)
         shares = booster.weights[active].cumsum()
         drawn = active[shares.searchsorted((np.arange(draws) + rng.random()) * (shares[-1] / draws))]
@@ -86,7 +86,7 @@ class Search:
         weights, targets = (counts / draws).astype(np.float32), booster.targets[chosen].astype(np.float32)
         references = place[rng.integers(draws, size=(len(blocks), refs))]
 
-        def fit_share(share: Array) -> list[Plane]:
+        def fit_share(share: Array) -> list[Hyperplane]:
             return [
                 self._fit(blocks[index], descriptors, weights, targets, descriptors[references[index]])
                 for index, descriptors in zip(
@@ -96,7 +96,9 @@ class Search:
 
         parts = min(len(blocks), max(threads.free_threads(), len(blocks) // 100))
         fitted = threads.parallel_map(fit_share, np.array_split(np.arange(len(blocks)), parts))
-        return sorted((plane for share in fitted for plane in share), key=lambda plane: plane.loss)
+        return sorted(
+            (hyperplane for share in fitted for hyperplane in share), key=lambda hyperplane: hyperplane.loss
+        )
 
     def _describe(self, blocks: Ints, chosen: Ints) -> Array:
         """(blocks, chosen, dimensions), for ascending indices into positives followed by negatives."""
@@ -110,11 +112,11 @@ class Search:
 
     def _fit(
         self, block: Ints, descriptors: Array, weights: Array, targets: Array, candidates: Array
-    ) -> Plane:
+    ) -> Hyperplane:
         found, dots = np.empty((2, DIMENSIONS), np.int16), np.empty(len(weights) + 15, np.int32)
         mapping = MAPPINGS.index(self.options.pre_map)
         by_coordinate = self.options.refine_refs and len(candidates) > 1
-        loss = kernels.plane_fit.fit(
+        loss = kernels.weak_fit.fit(
             descriptors, weights, targets, candidates, mapping, _RIDGE, by_coordinate, found, dots
         )
-        return Plane(loss, block, found[0], found[1], dots[: len(weights)])
+        return Hyperplane(loss, block, found[0], found[1], dots[: len(weights)])

@@ -60,7 +60,7 @@ def mirror_view(view: View, feature_type: str) -> View:
         records = records.copy()
         blocks = records["block"]
         blocks[:, 0] = view.cells[0] - blocks[:, 0] - 2 * blocks[:, 2]
-        for name in ("reference", "plane"):
+        for name in ("reference", "coefficients"):
             records[name] = records[name][:, order]
         return records
 

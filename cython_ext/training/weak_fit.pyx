@@ -1,9 +1,9 @@
-"""Fitting a pre-mapped weak classifier: a reference, and a least-squares plane in the mapped space."""
+"""Fitting a pre-mapped weak classifier: a reference, and a least-squares coefficients in the mapped space."""
 from libc.math cimport fabsf, rintf, sqrt, sqrtf
 from libc.stdint cimport int16_t, int32_t
 from libc.string cimport memcpy, memset
 
-from premapped.cell_grid cimport DIMENSIONS
+from premapped.records cimport DIMENSIONS
 from simd.lanes cimport (
     F32, I16, I32, PART_BYTES, add_neighbours, as_i16, dot_pairs, f32, i32, load, multiply_add, store,
     sum_eights, to_i32, where_less,
@@ -13,7 +13,7 @@ from premapped.mapping cimport even_floats, odd_floats, premap
 
 cdef enum:
     TILE = 64  # samples whose products are summed at a time
-    PLANE_UNIT = 8191  # the largest coefficient; no descriptor's dot product can then pass 32 bits
+    COEFFICIENT_UNIT = 8191  # the largest coefficient; no descriptor's dot product can then pass 32 bits
     LOSS_BINS = 12
 
 
@@ -108,7 +108,7 @@ cdef inline void subtract_multiple(Normal* normal, int row, float factor, const 
         store(target + 16 * part, load(target + 16 * part) - f32(factor) * load(other + 16 * part))
 
 
-cdef void solve(Normal* normal, float ridge, int16_t* plane) noexcept nogil:
+cdef void solve(Normal* normal, float ridge, int16_t* coefficients) noexcept nogil:
     """The ridge solution by elimination, scaled to whole numbers."""
     cdef float factor, largest = 1e-30
     cdef int i, k
@@ -129,11 +129,11 @@ cdef void solve(Normal* normal, float ridge, int16_t* plane) noexcept nogil:
         for i in range(k):
             normal.pulls[i] -= normal.matrix[i][k] * normal.pulls[k]
     for k in range(DIMENSIONS):
-        plane[dimension_at(k)] = <int16_t>rintf(normal.pulls[k] / largest * PLANE_UNIT)
+        coefficients[dimension_at(k)] = <int16_t>rintf(normal.pulls[k] / largest * COEFFICIENT_UNIT)
 
 
 cdef void project_all(
-    const Problem* problem, const int16_t* reference, const int16_t* plane, int32_t* dots
+    const Problem* problem, const int16_t* reference, const int16_t* coefficients, int32_t* dots
 ) noexcept nogil:
     """`dots` has room for a multiple of 16."""
     cdef I32 sums[16]
@@ -142,8 +142,8 @@ cdef void project_all(
     for run in range((problem.count + 15) >> 4):
         for k in range(16):
             i = min(16 * run + k, problem.count - 1)
-            sums[k] = dot_pairs(mapped_half(problem, i, reference, 0), load(plane)) + dot_pairs(
-                mapped_half(problem, i, reference, 1), load(plane + 32)
+            sums[k] = dot_pairs(mapped_half(problem, i, reference, 0), load(coefficients)) + dot_pairs(
+                mapped_half(problem, i, reference, 1), load(coefficients + 32)
             )
         for k in range(8):
             pairs[k] = add_neighbours(sums[2 * k], sums[2 * k + 1])
@@ -213,7 +213,7 @@ def fit(
     const int16_t[:, ::1] candidates, int mapping, float ridge, bint by_coordinate,
     int16_t[:, ::1] found, int32_t[::1] dots,
 ):
-    """The least loss among the candidate references. `found` gets that reference and its plane.
+    """The least loss among the candidate references. `found` gets that reference and its coefficients.
 
     `dots` has room for 15 more than the samples, and gets their projections under the last candidate.
     """
