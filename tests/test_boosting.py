@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from cv_premap.training.boosting import Booster, Verdict, pass_mark
+from cv_premap.families.thresholds import pass_mark
+from cv_premap.training.boosting import Booster, Verdict
 
 LABELS = np.repeat([1.0, -1.0], [60, 40])
 

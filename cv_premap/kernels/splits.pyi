@@ -1,6 +1,9 @@
 from cv_premap.arrays import Array, Floats, Image, Ints
 
 BLOCK: int
+CODES: int
+
+def haar_norms(windows: Image) -> Array: ...
 
 class Splitter:
     def __init__(

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cv_premap.arrays import Array, Floats
+from cv_premap.families.thresholds import pass_mark
 
-# A detector passes a sum that falls this far short of the stage's threshold.
-THRESHOLD_SLACK = np.float32(1e-5)
 _LEAST_PROBABILITY = 1e-5
 _LEAST_LOGIT_WEIGHT = 2.0**-23
 _LARGEST_LOGIT_TARGET = 10.0
@@ -122,11 +121,6 @@ def weakest_kept(sums: Array, share: float) -> float:
     # The tolerance lets 0.995 of 2000 mean 1990, however 0.995 was rounded.
     lost = min(int((1 - share + 1e-7) * len(sums)), len(sums) - 1)
     return float(np.partition(sums, lost)[lost])
-
-
-def pass_mark(threshold: float | np.float32) -> float:
-    """The least sum that passes a stage with this threshold."""
-    return float(np.float32(threshold) - THRESHOLD_SLACK)
 
 
 def _logit(probability: Array) -> Floats:

@@ -6,12 +6,16 @@ from libcpp.vector cimport vector
 import numpy as np
 
 cdef enum:
-    LEAF_BOXES = 24
+    LEAF_BOXES = 24  # comparing this many one by one is about as quick as splitting them further
+    SURE_CLUSTER = 3  # OpenCV drops a cluster of fewer boxes inside any other, even a weaker one
 
+# A box as a point in four dimensions, so that similar boxes are near one another.
 cdef struct Box:
     double edge[4]  # left, top, right, bottom; doubles hold them exactly
     int index
 
+# A node of the k-d tree: a run of boxes, and the range of each of their edges. A search skips any node
+# whose ranges are out of its reach.
 cdef struct Node:
     double low[4]
     double high[4]
@@ -19,6 +23,7 @@ cdef struct Node:
     int count  # of the boxes not yet taken; in a leaf they are the first ones
     int children  # the first of two neighbours, or 0 in a leaf
 
+# Boxes that a chain of similar pairs connects, which become one detection.
 cdef struct Cluster:
     double score
     int count
@@ -114,7 +119,7 @@ cdef cppclass BoxTree:
         for i in range(node.count):
             other = &this.boxes[node.first + i]
             if other.index != box.index and encloses(other.edge, other.edge, box):
-                if own < 3 or clusters[other.index].count > own:
+                if own < SURE_CLUSTER or clusters[other.index].count > own:
                     return True
         return False
 

@@ -3,10 +3,10 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memset
 
 from simd.lanes cimport I32, PART_BYTES, count_bits, i32, load
-from opencv.cascade cimport (
-    CHUNK, HAAR, HOG, LANES, LBP, QUEUED_STAGES, Branch, Cascade, Group, Ints, Layout, Stage, Work,
+from opencv.plan cimport (
+    CHUNK, HAAR, HOG, LANES, LBP, QUEUED_STAGES, Branch, Plan, Group, Ints, Offsets, StageRecord, Work,
 )
-from opencv.patches cimport dequeue, enqueue, fill_patch
+from opencv.packs cimport dequeue, enqueue, fill_pack
 from opencv.stages cimport Walk, below, follow_any, start_walk, sum_exactly
 from engine.records cimport Hit
 
@@ -14,84 +14,84 @@ cdef int32_t[16] EVEN_NUMBERS = [0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 
 
 
 cdef uint32_t failing_exactly(
-    const Work* work, const Layout* layout, const Stage* stage, const Group* group
+    const Work* work, const Offsets* offsets, const StageRecord* stage, const Group* group
 ) noexcept nogil:
     cdef double sums[LANES]
     cdef uint32_t failing = 0
     cdef int lane
-    sum_exactly(work, layout, stage, group, sums)
+    sum_exactly(work, offsets, stage, group, sums)
     for lane in range(LANES):
-        failing |= <uint32_t>(sums[lane] < stage.threshold) << lane
+        failing |= <uint32_t>(sums[lane] < stage.pass_mark) << lane
     return failing
 
 
 cdef inline void conclude(
-    const Work* work, const Layout* layout, const Stage* stage, Group* group, Ints gains
+    const Work* work, const Offsets* offsets, const StageRecord* stage, Group* group, Ints gains
 ) noexcept nogil:
     cdef uint32_t failing = below(gains, stage.low)
     if group.live & ~failing & below(gains, stage.high):
-        failing = failing_exactly(work, layout, stage, group)
+        failing = failing_exactly(work, offsets, stage, group)
     group.live &= ~failing
 
 
 cdef inline void walk_stage(
-    int family, bint stumps, bint two, const Work* work, const Layout* layout, const Stage* stage,
-    Group** groups,
+    int feature_type, bint stumps, bint two, const Work* work, const Offsets* offsets,
+    const StageRecord* stage, Group** groups,
 ) noexcept nogil:
-    cdef const Cascade* cascade = work.cascade
-    cdef const Branch* branch = layout.branches + stage.first
+    cdef const Plan* plan = work.plan
+    cdef const Branch* branch = offsets.branches + stage.first
     cdef const Branch* end = branch + stage.count
     cdef Walk first = start_walk(groups[0], work.kept)
-    cdef Walk second = start_walk(groups[two], work.kept + cascade.slots)
+    cdef Walk second = start_walk(groups[two], work.kept + plan.slots)
     while branch < end:
-        follow_any(family, stumps, cascade, layout, branch, &first, &second if two else NULL)
+        follow_any(feature_type, stumps, plan, offsets, branch, &first, &second if two else NULL)
         branch += 1
-    conclude(work, layout, stage, groups[0], first.gains)
+    conclude(work, offsets, stage, groups[0], first.gains)
     if two:
-        conclude(work, layout, stage, groups[1], second.gains)
+        conclude(work, offsets, stage, groups[1], second.gains)
 
 
 cdef inline void run_stage_as(
-    int family, bint stumps, const Work* work, const Layout* layout, const Stage* stage, Group** groups,
-    int count,
+    int feature_type, bint stumps, const Work* work, const Offsets* offsets, const StageRecord* stage,
+    Group** groups, int count,
 ) noexcept nogil:
     cdef Group** end = groups + count
-    while PART_BYTES == 64 and family != HOG and groups + 1 < end:  # others lack the registers for two
-        walk_stage(family, stumps, True, work, layout, stage, groups)
+    while PART_BYTES == 64 and feature_type != HOG and groups + 1 < end:  # others lack the registers for two
+        walk_stage(feature_type, stumps, True, work, offsets, stage, groups)
         groups += 2
     while groups < end:
-        walk_stage(family, stumps, False, work, layout, stage, groups)
+        walk_stage(feature_type, stumps, False, work, offsets, stage, groups)
         groups += 1
 
 
 cdef void run_stage(
-    const Work* work, const Layout* layout, int index, Group** groups, int count
+    const Work* work, const Offsets* offsets, int index, Group** groups, int count
 ) noexcept nogil:
     """Clears the windows that fail. Constant arguments give each case a loop of its own."""
-    cdef const Stage* stage = work.cascade.stages + index
-    cdef int family = work.cascade.family
-    cdef bint stumps = work.cascade.stumps
-    if family == HAAR and stumps:
-        run_stage_as(HAAR, True, work, layout, stage, groups, count)
-    elif family == HAAR:
-        run_stage_as(HAAR, False, work, layout, stage, groups, count)
-    elif family == LBP and stumps:
-        run_stage_as(LBP, True, work, layout, stage, groups, count)
-    elif family == LBP:
-        run_stage_as(LBP, False, work, layout, stage, groups, count)
+    cdef const StageRecord* stage = work.plan.stages + index
+    cdef int feature_type = work.plan.feature_type
+    cdef bint stumps = work.plan.stumps
+    if feature_type == HAAR and stumps:
+        run_stage_as(HAAR, True, work, offsets, stage, groups, count)
+    elif feature_type == HAAR:
+        run_stage_as(HAAR, False, work, offsets, stage, groups, count)
+    elif feature_type == LBP and stumps:
+        run_stage_as(LBP, True, work, offsets, stage, groups, count)
+    elif feature_type == LBP:
+        run_stage_as(LBP, False, work, offsets, stage, groups, count)
     else:
-        run_stage_as(HOG, False, work, layout, stage, groups, count)
+        run_stage_as(HOG, False, work, offsets, stage, groups, count)
 
 
-cdef void report(const Work* work, const Layout* layout, const Group* group, Ints lanes) noexcept nogil:
+cdef void report(const Work* work, const Offsets* offsets, const Group* group, Ints lanes) noexcept nogil:
     cdef const int32_t* places = <const int32_t*>&lanes
     cdef double sums[LANES]
     cdef Hit hit
     cdef int lane
     memset(&hit, 0, sizeof(hit))
     memset(sums, 0, sizeof(sums))
-    if work.cascade.stage_count:
-        sum_exactly(work, layout, work.cascade.stages + work.cascade.stage_count - 1, group, sums)
+    if work.plan.stage_count:
+        sum_exactly(work, offsets, work.plan.stages + work.plan.stage_count - 1, group, sums)
     for lane in range(LANES):
         if group.live >> lane & 1:
             hit.x, hit.y = places[lane] % work.pitch, places[lane] // work.pitch * work.band.step
@@ -100,24 +100,24 @@ cdef void report(const Work* work, const Layout* layout, const Group* group, Int
 
 
 cdef void run_batch(Work* work, int first, bint may_queue) noexcept nogil:
-    cdef const Cascade* cascade = work.cascade
+    cdef const Plan* plan = work.plan
     cdef Group* batch = work.groups + <int>CHUNK
     cdef int stage
     cdef Ints places = dequeue(work, first, batch)
-    fill_patch(work, places)
-    for stage in range(first, cascade.stage_count):
-        if may_queue and stage > first and count_bits(batch.live) <= cascade.stages[stage].thin_batch:
+    fill_pack(work, places)
+    for stage in range(first, plan.stage_count):
+        if may_queue and stage > first and count_bits(batch.live) <= plan.stages[stage].thin_batch:
             enqueue(work, stage, batch, places)
             return
-        run_stage(work, &cascade.layouts[0], stage, &batch, 1)
+        run_stage(work, &plan.offsets[0], stage, &batch, 1)
         if not batch.live:
             return
-    report(work, &cascade.layouts[0], batch, places)
+    report(work, &plan.offsets[0], batch, places)
 
 
 cdef void run_full_batches(Work* work) noexcept nogil:
     cdef int stage
-    for stage in range(min(work.cascade.stage_count, <int>QUEUED_STAGES)):
+    for stage in range(min(work.plan.stage_count, <int>QUEUED_STAGES)):
         while work.queued[stage] >= LANES:
             run_batch(work, stage, True)
 
@@ -159,8 +159,8 @@ cdef inline Ints places_along(const Work* work, const Group* group) noexcept nog
 
 cdef void run_chunk(Work* work, int count) noexcept nogil:
     """Takes `work.groups`, which are in reading order, through the stages or into the queues."""
-    cdef const Cascade* cascade = work.cascade
-    cdef const Layout* layout = &cascade.layouts[min(work.band.step, 2)]
+    cdef const Plan* plan = work.plan
+    cdef const Offsets* offsets = &plan.offsets[min(work.band.step, 2)]
     cdef Group* groups[CHUNK]
     cdef Group* thin[CHUNK]
     cdef uint32_t entered[CHUNK]
@@ -170,24 +170,24 @@ cdef void run_chunk(Work* work, int count) noexcept nogil:
         groups[kept] = group = work.groups + index
         entered[index] = group.live
         kept += group.live != 0
-    if cascade.stage_count:
-        run_stage(work, layout, 0, groups, kept)
+    if plan.stage_count:
+        run_stage(work, offsets, 0, groups, kept)
     for index in range(count):
         group = work.groups + index
         group.live &= ~skipped(entered[index] & ~group.live, work.skipping + group.row)
-    for stage in range(1, cascade.stage_count):
+    for stage in range(1, plan.stage_count):
         count, kept, leaving = kept, 0, 0
         for index in range(count):  # with no branches, as they would be mispredicted
             groups[kept] = thin[leaving] = group = groups[index]
             live = count_bits(group.live)
-            kept += live > cascade.stages[stage].thin_row
-            leaving += (live > 0) & (live <= cascade.stages[stage].thin_row)
+            kept += live > plan.stages[stage].thin_row
+            leaving += (live > 0) & (live <= plan.stages[stage].thin_row)
         for index in range(leaving):
             enqueue(work, stage, thin[index], places_along(work, thin[index]))
         if not kept:
             break
-        run_stage(work, layout, stage, groups, kept)
+        run_stage(work, offsets, stage, groups, kept)
     for index in range(kept):
         if groups[index].live:
-            report(work, layout, groups[index], places_along(work, groups[index]))
+            report(work, offsets, groups[index], places_along(work, groups[index]))
     run_full_batches(work)

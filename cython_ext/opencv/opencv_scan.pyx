@@ -1,14 +1,17 @@
 """Scans a band with one of OpenCV's cascades, a tile at a time.
 
 A group of 32 neighbouring windows goes through the stages together while enough of them live.
-The rest wait in queues, and go on in batches of 32 that are gathered into a patch.
+The rest wait in queues, and go on in batches of 32 that are gathered into a pack.
 """
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uintptr_t
 from libc.string cimport memmove, memset
 
 from engine cimport scanner
-from opencv.cascade cimport (
-    CHUNK, HAAR, HOG, LANES, QUEUED_STAGES, Branch, Cascade, Group, Leaf, Masks, Queue, Stage, Work,
+from opencv.definitions cimport flat_norm, inner_area
+from opencv.plan cimport (
+    CHECKER, CHUNK, EDGE, FROM_PREVIOUS, FROM_ROOT, GRID, HAAR, HAAR_UNIT, HOG, HOG_BINS, HOG_RUN, HOG_STEP,
+    LANES, LBP, LINE, NESTED, QUEUED_STAGES, RUN, WIDE, Branch, Group, Leaf, Masks, Offsets, Plan, Queue,
+    StageRecord, Work,
 )
 from opencv.hog cimport integrate_gradients, read_bordered_pixels
 from opencv.tiles cimport (
@@ -16,27 +19,40 @@ from opencv.tiles cimport (
 )
 from engine.scanner cimport Band, capsule_of, round_up
 
+from types import SimpleNamespace
+
 include "groups.pxi"
 
+constants = SimpleNamespace(
+    HAAR=HAAR, LBP=LBP, HOG=HOG,
+    EDGE=EDGE, LINE=LINE, CHECKER=CHECKER, GRID=GRID, WIDE=WIDE, NESTED=NESTED,
+    FROM_ROOT=FROM_ROOT, FROM_PREVIOUS=FROM_PREVIOUS,
+    LANES=LANES, QUEUED_STAGES=QUEUED_STAGES, HAAR_UNIT=HAAR_UNIT, RUN=RUN,
+    HOG_BINS=HOG_BINS, HOG_STEP=HOG_STEP, HOG_RUN=HOG_RUN,
+)
+
 cdef enum:
-    BAND_PIXELS = 400_000
-    HOG_STEP = 4
+    BAND_PIXELS = 400_000  # at two bytes each, a band's pixels stay in a second-level cache of 1 MB
+    CACHE_LINE = 64
+    SPARE_ROWS = 2  # of pixels, above and below the band: for resampling into, and for loads that run over
 
 
+# A tile is an upright slice of the band, a few hundred columns wide. Its integral images are made just ahead
+# of the row of windows being tested, and old rows are dropped, so that the rows in use stay in the cache.
 cdef struct Tile:
     int left
     int windows  # in a row
-    int runs  # of 64 columns, or 128 for HOG
+    int runs  # of RUN columns, or HOG_RUN
     int top  # the integrals' row that starts `work.tile`
     int bottom  # their last row so far
 
 
 cdef inline uint16_t* tile_row(const Work* work, const Tile* tile, int y) noexcept nogil:
-    return work.tile + <Py_ssize_t>(y - tile.top) * work.cascade.tile_pitch
+    return work.tile + <Py_ssize_t>(y - tile.top) * work.plan.tile_pitch
 
 
 cdef inline void extend_tile(int step, const Work* work, Tile* tile, int bottom) noexcept nogil:
-    cdef const Cascade* cascade = work.cascade
+    cdef const Plan* plan = work.plan
     cdef uint16_t* row
     while tile.bottom < bottom:
         row = tile_row(work, tile, tile.bottom + 1)
@@ -44,18 +60,18 @@ cdef inline void extend_tile(int step, const Work* work, Tile* tile, int bottom)
             integrate_gradients(work, tile.left, tile.bottom, tile.runs, row)
             tile.bottom += 1
             continue
-        integrate_rows(step, cascade, pair_row(work, tile.bottom, tile.left), tile.runs, row)
-        if cascade.tilted:
+        integrate_rows(step, plan, pair_row(work, tile.bottom, tile.left), tile.runs, row)
+        if plan.tilted:
             if tile.bottom:
-                tilt_tile_row(step, cascade, tile.runs, row)
-            tilt_tile_row(step, cascade, tile.runs, row + cascade.tile_pitch)
+                tilt_tile_row(step, plan, tile.runs, row)
+            tilt_tile_row(step, plan, tile.runs, row + plan.tile_pitch)
         tile.bottom += 2
 
 
 cdef inline void slide_tile(const Work* work, Tile* tile, int y) noexcept nogil:
     """Drops the rows above y, but for the last two, which the next ones are made from."""
     cdef int top = min(y, tile.bottom - 1)
-    cdef size_t row_size = sizeof(uint16_t) * work.cascade.tile_pitch
+    cdef size_t row_size = sizeof(uint16_t) * work.plan.tile_pitch
     memmove(work.tile, tile_row(work, tile, top), (tile.bottom + 1 - top) * row_size)
     tile.top = top
 
@@ -65,15 +81,15 @@ cdef inline uint32_t first_windows(int count) noexcept nogil:
 
 
 cdef inline void scan_tile_as(int step, Work* work, Tile* tile, int rows) noexcept nogil:
-    cdef const Cascade* cascade = work.cascade
-    cdef bint needs_contrast = step != HOG_STEP and cascade.family == HAAR and cascade.stage_count > 0
+    cdef const Plan* plan = work.plan
+    cdef bint needs_contrast = step != HOG_STEP and plan.feature_type == HAAR and plan.stage_count > 0
     cdef int row, run, y, count = 0, groups_a_row = (tile.windows + LANES - 1) // LANES
-    cdef int square_runs = ((tile.windows - 1) * step + cascade.width + 31) // 32
+    cdef int square_runs = ((tile.windows - 1) * step + plan.width + LANES - 1) // LANES
     cdef Group* group
-    memset(work.tile, 0, sizeof(uint16_t) * cascade.tile_pitch)
+    memset(work.tile, 0, sizeof(uint16_t) * plan.tile_pitch)
     for row in range(rows):
         y = row * step
-        if y + cascade.height + 2 - tile.top > work.tile_rows:
+        if y + plan.height + 2 - tile.top > work.tile_rows:
             run_chunk(work, count)
             count = 0
             slide_tile(work, tile, y)
@@ -83,7 +99,7 @@ cdef inline void scan_tile_as(int step, Work* work, Tile* tile, int rows) noexce
             sum_squares(0, work, tile.left, square_runs, y)
         elif needs_contrast:
             sum_squares(step, work, tile.left, square_runs, y)
-        extend_tile(step, work, tile, y + cascade.height)
+        extend_tile(step, work, tile, y + plan.height)
         for run in range(groups_a_row):
             group = work.groups + count
             group.origin, group.row = tile_row(work, tile, y) + LANES * run, row
@@ -99,8 +115,8 @@ cdef inline void scan_tile_as(int step, Work* work, Tile* tile, int rows) noexce
 
 
 cdef void scan_tile(Work* work, int left, int windows, int rows) noexcept nogil:
-    cdef int step = work.band.step, run = 128 if step == HOG_STEP else 64
-    cdef Tile tile = Tile(left, windows, ((windows - 1) * step + work.cascade.width + run) // run, 0, 0)
+    cdef int step = work.band.step, run = <int>HOG_RUN if step == HOG_STEP else <int>RUN
+    cdef Tile tile = Tile(left, windows, ((windows - 1) * step + work.plan.width + run) // run, 0, 0)
     if step == 1:
         scan_tile_as(1, work, &tile, rows)
     elif step == 2:
@@ -111,98 +127,98 @@ cdef void scan_tile(Work* work, int left, int windows, int rows) noexcept nogil:
 
 cdef inline void* take(uintptr_t* free, size_t size) noexcept nogil:
     """With a cache line to spare on each side, for loads that run over."""
-    free[0] += round_up(size, 64) + 128
-    return <void*>(free[0] - round_up(size, 64) - 64)
+    free[0] += round_up(size, CACHE_LINE) + 2 * CACHE_LINE
+    return <void*>(free[0] - round_up(size, CACHE_LINE) - CACHE_LINE)
 
 
 cdef uintptr_t share_out(Work* work, uintptr_t free) noexcept nogil:
     """Places the scan's buffers from this address on, and returns their end."""
-    cdef const Cascade* cascade = work.cascade
-    cdef size_t patch_corners = cascade.patch_columns * cascade.patch_rows * (1 + cascade.tilted)
-    cdef size_t pixel_rows = (work.band.height >> work.row_shift) + 4
-    work.pixels = <uint16_t*>take(&free, sizeof(uint16_t) * work.pitch * pixel_rows) + 2 * work.pitch
-    work.tile = <uint16_t*>take(&free, sizeof(uint16_t) * cascade.tile_pitch * work.tile_rows)
-    work.columns = <int32_t*>take(&free, sizeof(int32_t) * 2 * cascade.tile_columns)
-    work.patch = <uint16_t*>take(&free, sizeof(uint16_t) * LANES * patch_corners)
+    cdef const Plan* plan = work.plan
+    cdef size_t pack_corners = plan.pack_columns * plan.pack_rows * (1 + plan.tilted)
+    cdef size_t pixel_rows = (work.band.height >> work.row_shift) + 2 * SPARE_ROWS
+    work.pixels = <uint16_t*>take(&free, sizeof(uint16_t) * work.pitch * pixel_rows)
+    work.pixels += <int>SPARE_ROWS * work.pitch
+    work.tile = <uint16_t*>take(&free, sizeof(uint16_t) * plan.tile_pitch * work.tile_rows)
+    work.columns = <int32_t*>take(&free, sizeof(int32_t) * 2 * plan.tile_columns)
+    work.pack = <uint16_t*>take(&free, sizeof(uint16_t) * LANES * pack_corners)
     work.skipping = <uint8_t*>take(&free, work.band.height)
-    work.kept = <Masks*>take(&free, sizeof(Masks) * 2 * cascade.slots)
+    work.kept = <Masks*>take(&free, sizeof(Masks) * 2 * plan.slots)
     work.starts = <int32_t*>take(&free, sizeof(int32_t) * LANES)
     work.groups = <Group*>take(&free, sizeof(Group) * (CHUNK + 1))
-    work.queues = <Queue*>take(&free, sizeof(Queue) * min(cascade.stage_count, <int>QUEUED_STAGES))
+    work.queues = <Queue*>take(&free, sizeof(Queue) * min(plan.stage_count, <int>QUEUED_STAGES))
     return free
 
 
-cdef bint prepare(Work* work, const Cascade* cascade, Band* band) noexcept nogil:
+cdef bint prepare(Work* work, const Plan* plan, Band* band) noexcept nogil:
     cdef int y
     memset(work, 0, sizeof(Work))
-    work.cascade, work.band, work.row_shift = cascade, band, band.step == 2
-    work.pitch = round_up(band.width + 1, 128 if cascade.family == HOG else 64) + 32
-    work.tile_rows = min(4 * cascade.height + 32, band.height + 2)
+    work.plan, work.band, work.row_shift = plan, band, band.step == 2
+    work.pitch = round_up(band.width + 1, <int>HOG_RUN if plan.feature_type == HOG else <int>RUN) + LANES
+    # Sliding a tile copies a window's height of rows. With this many, it is needed only now and then.
+    work.tile_rows = min(4 * plan.height + 32, band.height + 2)
     cdef void* memory = band.scratch(band, share_out(work, 0))
     if memory == NULL:
         return False
     share_out(work, <uintptr_t>memory)
     memset(work.skipping, 0, band.height)
-    if cascade.family == HOG:
+    if plan.feature_type == HOG:
         read_bordered_pixels(work)
         return True
     read_pixels(work, work.pixels - work.pitch, work.pixels - 2 * work.pitch)
-    if cascade.patch_rows:
-        memset(work.patch, 0, sizeof(uint16_t) * LANES * cascade.patch_columns)
-    for y in range(cascade.patch_rows):
-        memset(work.patch + y * cascade.patch_columns * LANES, 0, sizeof(uint16_t) * LANES)
+    if plan.pack_rows:
+        memset(work.pack, 0, sizeof(uint16_t) * LANES * plan.pack_columns)
+    for y in range(plan.pack_rows):
+        memset(work.pack + y * plan.pack_columns * LANES, 0, sizeof(uint16_t) * LANES)
     return True
 
 
 cdef void scan_band(const void* model, Band* band) noexcept nogil:
-    cdef const Cascade* cascade = <const Cascade*>model
+    cdef const Plan* plan = <const Plan*>model
     cdef int step = band.step, first = 0
-    cdef int last_x = band.width - cascade.width
-    cdef int last_y = min(band.height - cascade.height, band.origin_rows - 1)
-    cdef bint known_step = step == HOG_STEP if cascade.family == HOG else step == 1 or step == 2
+    cdef int last_x = band.width - plan.width
+    cdef int last_y = min(band.height - plan.height, band.origin_rows - 1)
+    cdef bint known_step = step == HOG_STEP if plan.feature_type == HOG else step == 1 or step == 2
     cdef Work work
-    if last_x < 0 or last_y < 0 or not known_step or not prepare(&work, cascade, band):
+    if last_x < 0 or last_y < 0 or not known_step or not prepare(&work, plan, band):
         return
-    cdef int windows = last_x // step + 1, tile_windows = cascade.tile_pixels // step
+    cdef int windows = last_x // step + 1, tile_windows = plan.tile_pixels // step
     while first < windows:
         scan_tile(&work, first * step, min(tile_windows, windows - first), last_y // step + 1)
         first += tile_windows
     empty_queues(&work)
 
 
-cdef const void* address(array) except? NULL:
-    if not array.flags.c_contiguous:
-        raise ValueError("a plan's arrays must be contiguous")
-    return <const void*><uintptr_t>array.__array_interface__["data"][0]
-
-
 cdef class Scanner:
     """A Plan, in the form that the scan driver runs."""
 
-    cdef object plan  # owns the arrays
-    cdef Cascade cascade
+    cdef object arrays  # keeps alive what `plan` points into
+    cdef Plan plan
     cdef scanner.Scanner scanner
 
-    def __cinit__(self, plan):
-        cdef Cascade* cascade = &self.cascade
+    def __cinit__(self, source):
+        cdef const StageRecord[::1] stages = source.stages
+        cdef const Leaf[::1] leaves = source.leaves
+        cdef const uint8_t[::1] subsets = source.subsets
+        cdef const int32_t[::1] strip_starts = source.strip_starts
+        cdef const float[::1] weights = source.weights
+        cdef const Branch[::1] branches
+        cdef const int32_t[:, ::1] strips
+        cdef Plan* plan = &self.plan
         cdef int index
-        self.plan = plan
-        cascade.family, cascade.tilted = plan.family, plan.tilted
-        cascade.stumps, cascade.slots = plan.stumps, plan.slots
-        cascade.width, cascade.height = plan.width, plan.height
-        cascade.tile_pixels, cascade.tile_columns = plan.tile_pixels, plan.tile_columns
-        cascade.tile_pitch = plan.tile_pitch
-        cascade.patch_columns, cascade.patch_rows = plan.patch_columns, plan.patch_rows
-        cascade.contrast_limit, cascade.hog_unit = plan.contrast_limit, plan.hog_unit
-        cascade.stage_count, cascade.stages = len(plan.stages), <const Stage*>address(plan.stages)
-        cascade.leaves = <const Leaf*>address(plan.leaves)
-        cascade.subsets = <const uint8_t*>address(plan.subsets)
-        cascade.strip_starts = <const int32_t*>address(plan.strip_starts)
-        cascade.weights = <const float*>address(plan.weights)
+        self.arrays = source
+        plan.feature_type, plan.tilted = source.feature_type, source.tilted
+        plan.stumps, plan.slots = source.stumps, source.slots
+        plan.width, plan.height = source.width, source.height
+        plan.tile_pixels, plan.tile_columns = source.tile_pixels, source.tile_columns
+        plan.tile_pitch = source.tile_pitch
+        plan.pack_columns, plan.pack_rows = source.pack_columns, source.pack_rows
+        plan.flat_norm, plan.hog_unit = flat_norm(inner_area(plan.width, plan.height)), source.hog_unit
+        plan.stage_count, plan.stages, plan.leaves = stages.shape[0], &stages[0], &leaves[0]
+        plan.subsets, plan.strip_starts, plan.weights = &subsets[0], &strip_starts[0], &weights[0]
         for index in range(3):
-            cascade.layouts[index].branches = <const Branch*>address(plan.layouts[index].branches)
-            cascade.layouts[index].strips = <const int32_t*>address(plan.layouts[index].strips)
-        self.scanner = scanner.Scanner(scan_band, cascade, plan.height, BAND_PIXELS)
+            branches, strips = source.offsets[index]
+            plan.offsets[index] = Offsets(&branches[0], &strips[0, 0])
+        self.scanner = scanner.Scanner(scan_band, plan, plan.height, BAND_PIXELS)
 
     @property
     def capsule(self):

@@ -2,15 +2,16 @@
 from libc.stdint cimport uint16_t, uint32_t
 
 from simd.lanes cimport I32, add_where, as_f32, as_i32, f32, i32, less, less_bits, store
-from opencv.cascade cimport (
-    CHECKER, EDGE, FROM_PREVIOUS, FROM_ROOT, GRID, HAAR, LANES, LBP, LINE, NESTED, WIDE, Branch, Cascade,
-    Floats, Group, Ints, Layout, Leaf, Masks, Stage, Work,
+from opencv.plan cimport (
+    CHECKER, EDGE, FROM_PREVIOUS, FROM_ROOT, GRID, HAAR, LANES, LBP, LINE, NESTED, WIDE, Branch, Plan,
+    Floats, Group, Ints, Offsets, Leaf, Masks, StageRecord, Work,
 )
 from opencv.features cimport taken
 
 
+# A group on its way through one stage's branches. It is a copy, apart from the group, so that it can live in
+# registers. This is the only code that walks finished trees: training scores its samples with it too.
 cdef struct Walk:
-    # A group on its way through a stage.
     Floats scale
     Ints gains
     Masks last  # the windows that took the latest branch
@@ -24,10 +25,10 @@ cdef inline Walk start_walk(const Group* group, Masks* kept) noexcept nogil:
 
 
 cdef inline void follow(
-    int family, int kind, bint stumps, const Cascade* cascade, const Layout* layout, const Branch* branch,
+    int feature_type, int kind, bint stumps, const Plan* plan, const Offsets* offsets, const Branch* branch,
     Walk* walk,
 ) noexcept nogil:
-    cdef Masks now = taken(family, kind, cascade, layout, branch, walk.origin, walk.scale)
+    cdef Masks now = taken(feature_type, kind, plan, offsets, branch, walk.origin, walk.scale)
     cdef uint32_t source = branch.slots & 0xFFFF, target = branch.slots >> 16
     if not stumps and source != FROM_ROOT:
         if source != FROM_PREVIOUS:
@@ -41,32 +42,32 @@ cdef inline void follow(
 
 
 cdef inline void follow_both(
-    int family, int kind, bint stumps, const Cascade* cascade, const Layout* layout, const Branch* branch,
+    int feature_type, int kind, bint stumps, const Plan* plan, const Offsets* offsets, const Branch* branch,
     Walk* first, Walk* second,
 ) noexcept nogil:
-    follow(family, kind, stumps, cascade, layout, branch, first)
+    follow(feature_type, kind, stumps, plan, offsets, branch, first)
     if second:
-        follow(family, kind, stumps, cascade, layout, branch, second)
+        follow(feature_type, kind, stumps, plan, offsets, branch, second)
 
 
 cdef inline void follow_any(
-    int family, bint stumps, const Cascade* cascade, const Layout* layout, const Branch* branch, Walk* first,
-    Walk* second,
+    int feature_type, bint stumps, const Plan* plan, const Offsets* offsets, const Branch* branch,
+    Walk* first, Walk* second,
 ) noexcept nogil:
     """Two walks share the loads of a branch's numbers. `second` may be NULL."""
     cdef int kind = branch.form & 0xFFFF
-    if family == HAAR and kind == LINE:
-        follow_both(family, LINE, stumps, cascade, layout, branch, first, second)
-    elif family == HAAR and kind == EDGE:
-        follow_both(family, EDGE, stumps, cascade, layout, branch, first, second)
-    elif family == HAAR and kind == CHECKER:
-        follow_both(family, CHECKER, stumps, cascade, layout, branch, first, second)
-    elif family == HAAR and kind == NESTED:
-        follow_both(family, NESTED, stumps, cascade, layout, branch, first, second)
-    elif family == LBP and kind == GRID:
-        follow_both(family, GRID, stumps, cascade, layout, branch, first, second)
+    if feature_type == HAAR and kind == LINE:
+        follow_both(feature_type, LINE, stumps, plan, offsets, branch, first, second)
+    elif feature_type == HAAR and kind == EDGE:
+        follow_both(feature_type, EDGE, stumps, plan, offsets, branch, first, second)
+    elif feature_type == HAAR and kind == CHECKER:
+        follow_both(feature_type, CHECKER, stumps, plan, offsets, branch, first, second)
+    elif feature_type == HAAR and kind == NESTED:
+        follow_both(feature_type, NESTED, stumps, plan, offsets, branch, first, second)
+    elif feature_type == LBP and kind == GRID:
+        follow_both(feature_type, GRID, stumps, plan, offsets, branch, first, second)
     else:
-        follow_both(family, WIDE, stumps, cascade, layout, branch, first, second)
+        follow_both(feature_type, WIDE, stumps, plan, offsets, branch, first, second)
 
 
 cdef inline uint32_t below(Ints values, int limit) noexcept nogil:
@@ -74,11 +75,11 @@ cdef inline uint32_t below(Ints values, int limit) noexcept nogil:
 
 
 cdef inline void sum_exactly(
-    const Work* work, const Layout* layout, const Stage* stage, const Group* group, double* sums
+    const Work* work, const Offsets* offsets, const StageRecord* stage, const Group* group, double* sums
 ) noexcept nogil:
     """OpenCV's sums: the trees' leaves, added in file order. They are in the order of a set's bits."""
-    cdef const Cascade* cascade = work.cascade
-    cdef const Leaf* leaf = cascade.leaves + stage.first
+    cdef const Plan* plan = work.plan
+    cdef const Leaf* leaf = plan.leaves + stage.first
     cdef const Leaf* end = leaf + stage.count
     cdef Walk walk = start_walk(group, work.kept)
     cdef float values[LANES]
@@ -89,7 +90,7 @@ cdef inline void sum_exactly(
     while leaf < end:
         even = odd = as_i32(f32(leaf.otherwise))
         while True:
-            follow_any(cascade.family, False, cascade, layout, layout.branches + leaf.branch, &walk, NULL)
+            follow_any(plan.feature_type, False, plan, offsets, offsets.branches + leaf.branch, &walk, NULL)
             even = add_where(walk.last.even, even, as_i32(f32(leaf.value)) - even)
             odd = add_where(walk.last.odd, odd, as_i32(f32(leaf.value)) - odd)
             leaf += 1

@@ -4,13 +4,16 @@ from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy
 
 cdef enum:
-    SAMPLES = 128  # in a block
+    SAMPLES = 128  # in a block: enough to repay finding a feature's corners, few enough to stay in the cache
 
 
 cdef inline void gather(
     const uint8_t* windows, Py_ssize_t area, const Py_ssize_t* chosen, int32_t* quads
 ) noexcept nogil:
-    """Lays the chosen windows out as (pixel // 4, sample), with four pixels in each word."""
+    """Lays the chosen windows out as (pixel // 4, sample), with four pixels in each word.
+
+    It takes 64 pixels of 16 samples at a time. Four rounds of zipping transpose those 16 x 16 words.
+    """
     cdef I32[16] rows
     cdef I32[16] zipped
     cdef uint8_t[64] tail

@@ -5,7 +5,8 @@ the cache and their memory does not grow with the number of samples.
 """
 
 from simd.lanes cimport *
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from opencv.definitions cimport LBP_CODES, contrast_norm, flat_norm, haar_value, inner_area, lbp_code
 from training.sample_integrals cimport SAMPLES, gather, integrate_tilted, integrate_upright
 
 import math
@@ -13,14 +14,15 @@ import math
 import numpy as np
 
 cdef enum:
-    HAAR_BINS = 64
-    LBP_CODES = 256
+    HAAR_BINS = 64  # enough to rank features; the best few are then cut exactly
 
 BLOCK = SAMPLES
+CODES = LBP_CODES
 
 
+# A rectangle's four corners in the integral images of a block. Each points at that corner of every sample,
+# and the rectangle's sum is first - second - third + last.
 cdef struct Rect:
-    # Its sum is first - second - third + last.
     const int32_t* first
     const int32_t* second
     const int32_t* third
@@ -37,11 +39,31 @@ cdef aligned_zeros(shape):
     return spare[-spare.ctypes.data % 64 // 4:][:math.prod(shape)].reshape(shape)
 
 
+def haar_norms(const uint8_t[:, :, ::1] windows):
+    """Each window's contrast norm, or 0 where the detector rejects the window as flat."""
+    cdef Py_ssize_t index, y, x, height = windows.shape[1], width = windows.shape[2]
+    cdef double area = inner_area(width, height)
+    cdef float norm, flat = flat_norm(area)
+    cdef float[::1] norms = np.empty(windows.shape[0], np.float32)
+    cdef uint32_t level, total, squares
+    with nogil:
+        for index in range(windows.shape[0]):
+            total = squares = 0
+            for y in range(1, height - 1):
+                for x in range(1, width - 1):
+                    level = windows[index, y, x]
+                    total += level
+                    squares += level * level
+            norm = contrast_norm(area, total, squares)
+            norms[index] = norm if norm < flat else 0
+    return np.asarray(norms)
+
+
 cdef class Splitter:
     """Features on samples. One thread may use it at a time.
 
     chosen: which of the windows (n, height, width) are the samples; a multiple of BLOCK of them.
-    norms: each sample's Haar normalisation factor, or None for LBP.
+    norms: each sample's contrast norm, or None for LBP.
     rects, weights, tilted: as in HaarFeatures; an LBP feature's first rectangle is its whole grid.
     """
 
@@ -65,6 +87,7 @@ cdef class Splitter:
         self.tilted = tilted.view(np.uint8)
         height, width = windows.shape[1:]
         self.integrals = aligned_zeros((2 if tilted.any() else 1, height + 1, width + 1, SAMPLES))
+        # Four pixels a word, and room for `gather` to finish its last piece of 16 words.
         self.quads = aligned_zeros((height * width // 4 + 16, SAMPLES))
 
     def responses(self):
@@ -139,14 +162,16 @@ cdef class Splitter:
         cdef const float* weights = &self.weights[feature, 0]
         cdef const float* norms = &self.norms[first]
         cdef float whole_weight = weights[0], part_weight = weights[1], other_weight = weights[2]
-        cdef F32 raw
+        cdef I32 third = i32(0)
+        cdef F32 value
         cdef int at
         for at in range(0, SAMPLES, 16):
-            raw = f32(whole_weight) * to_f32(rect_sum(whole, at))
-            raw = raw + f32(part_weight) * to_f32(rect_sum(part, at))
             if other_weight != 0:
-                raw = raw + f32(other_weight) * to_f32(rect_sum(other, at))
-            store(out + at, raw * load(norms + at))
+                third = rect_sum(other, at)
+            value = haar_value(
+                rect_sum(whole, at), whole_weight, rect_sum(part, at), part_weight, third, other_weight
+            )
+            store(out + at, value * load(norms + at))
 
     cdef void lbp(self, Py_ssize_t feature, int32_t* out) noexcept nogil:
         cdef const int32_t* grid = &self.rects[feature, 0, 0]
@@ -154,7 +179,8 @@ cdef class Splitter:
         cdef Py_ssize_t across = grid[2] // 3 * SAMPLES
         cdef Py_ssize_t down = grid[3] // 3 * self.integrals.shape[2] * SAMPLES
         cdef I32[4][3] strips  # the three columns of cells, summed from the top of the window to each line
-        cdef I32 centre, cell, code
+        cdef I32[3][3] cells
+        cdef I32 code
         cdef const int32_t* line
         cdef int at, row, column
         for at in range(0, SAMPLES, 16):
@@ -162,20 +188,15 @@ cdef class Splitter:
                 line = origin + row * down + at
                 for column in range(3):
                     strips[row][column] = load(line + (column + 1) * across) - load(line + column * across)
-            centre = strips[2][1] - strips[1][1]
-            code = i32(0)
             for row in range(3):
                 for column in range(3):
-                    cell = strips[row + 1][column] - strips[row][column]
-                    code = where_less(cell, centre, code, code | lbp_bit(row, column))
+                    cells[row][column] = strips[row + 1][column] - strips[row][column]
+            code = lbp_code[I32](
+                cells[0][0], cells[0][1], cells[0][2],
+                cells[1][0], cells[1][1], cells[1][2],
+                cells[2][0], cells[2][1], cells[2][2],
+            )
             store(out + at, code)
-
-
-cdef inline I32 lbp_bit(int row, int column) noexcept nogil:
-    """Clockwise from 128 at the top left."""
-    if row == 1:
-        return i32(1 if column == 0 else 16 if column == 2 else 0)
-    return i32(128 >> column if row == 0 else 2 << column)
 
 
 cdef void find_range(const float* values, float* start_and_scale) noexcept nogil:
@@ -184,7 +205,7 @@ cdef void find_range(const float* values, float* start_and_scale) noexcept nogil
     for at in range(SAMPLES):
         low, high = min(low, values[at]), max(high, values[at])
     start_and_scale[0] = low
-    start_and_scale[1] = <float>HAAR_BINS / max(high - low, <float>1e-12)
+    start_and_scale[1] = <float>HAAR_BINS / max(high - low, <float>1e-12)  # finite if all are equal
 
 
 cdef inline void put_in_bins(const float* values, const float* start_and_scale, int32_t* bins) noexcept nogil:

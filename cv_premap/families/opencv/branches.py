@@ -13,6 +13,7 @@ import numpy as np
 
 from cv_premap.arrays import Array
 from cv_premap.families.opencv.model import OpenCvCascade
+from cv_premap.families.thresholds import pass_mark
 
 _SUM_RANGE = 2.0**29  # a stage's sum, in fixed point, stays well inside 32 bits
 
@@ -59,15 +60,16 @@ def branches_of(model: OpenCvCascade) -> tuple[Branches, Limits]:
     stage_of = np.arange(model.stage_count).repeat(model.stage_sizes)
     largest = np.zeros(len(trees))
     np.maximum.at(largest, tree_of, np.abs(values).max(axis=1).astype(np.float64))
+    # The floor keeps the scale finite for a stage whose leaves are all 0.
     scales = _SUM_RANGE / np.maximum(np.bincount(stage_of, largest, model.stage_count), 1e-30)
     scale = scales[stage_of[tree_of]]
     fixed_defaults = np.rint(defaults * scale)
     gains = np.rint(values * scale[:, None]) - fixed_defaults[:, None]
 
-    exact = (model.stage_thresholds - np.float32(1e-5)).astype(np.float64)
+    exact = pass_mark(model.stage_thresholds)
     needed = exact * scales - np.bincount(stage_of, fixed_defaults[roots], model.stage_count)
-    needed = needed.clip(-3 * _SUM_RANGE, 3 * _SUM_RANGE)
-    margin = model.stage_sizes / 2 + 2  # each leaf was rounded by half a unit at most
+    needed = needed.clip(-3 * _SUM_RANGE, 3 * _SUM_RANGE)  # gains reach twice the range at most
+    margin = model.stage_sizes / 2 + 2  # half a unit for rounding each leaf, and two for float64's errors
     branches = Branches(
         nodes=nodes,
         right=sides == 1,

@@ -11,13 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cv_premap import kernels
 from cv_premap.arrays import Array
 from cv_premap.errors import InputError
 from cv_premap.families.opencv.model import HaarFeatures, HogFeatures, LbpFeatures, OpenCvCascade
 
-HOG_BINS = 9
-MAX_STRIPS = 1_000_000
+MAX_STRIPS = 1_000_000  # bounds the memory that a file can ask for
 
+_KERNEL = kernels.opencv_scan.constants
+# The most white pixels whose sum fits in 16 bits, with a sign and without.
 _SIGNED_PIXELS = 32767 // 255
 _UNSIGNED_PIXELS = 65535 // 255
 _CORNER_SIGNS = np.array([1, -1, -1, 1], np.float32)
@@ -27,12 +29,12 @@ _ACROSS, _DOWN = np.array([0, 1, 0, 1], np.int32), np.array([0, 0, 1, 1], np.int
 class Kind(enum.IntEnum):
     """How a value follows from corners a, b, c, ... and a whole number k."""
 
-    EDGE = 0  # a + b - c - d + 2 * (e - f)
-    LINE = 1  # a + b - c - d + k * (e + f - g - h)
-    CHECKER = 2  # k * (a + b + c + d - 2 * (e + f + g + h) + 4 * i)
-    GRID = 3  # LBP: a to d are its columns, and e to h its rows
-    WIDE = 4  # from the rectangles that start at number k
-    NESTED = 5  # the same, where a to d surround e to h, and the inside and the rest each fit in 16 bits
+    EDGE = _KERNEL.EDGE  # a + b - c - d + 2 * (e - f)
+    LINE = _KERNEL.LINE  # a + b - c - d + k * (e + f - g - h)
+    CHECKER = _KERNEL.CHECKER  # k * (a + b + c + d - 2 * (e + f + g + h) + 4 * i)
+    GRID = _KERNEL.GRID  # LBP: a to d are its columns, and e to h its rows
+    WIDE = _KERNEL.WIDE  # from the rectangles that start at number k
+    NESTED = _KERNEL.NESTED  # the same, where a to d surround e to h, and both parts fit in 16 bits
 
 
 class Corners(NamedTuple):
@@ -40,7 +42,7 @@ class Corners(NamedTuple):
 
     x: Array
     y: Array
-    plane: Array  # Haar: 1 if tilted. HOG: the bin, or HOG_BINS for all of them
+    integral: Array  # Haar: 1 if tilted. HOG: the bin, or _KERNEL.HOG_BINS for all of them
 
 
 class Readings(NamedTuple):
@@ -104,10 +106,11 @@ def _haar_readings(
     kinds[~narrow] = Kind.WIDE
     nested &= kinds == Kind.WIDE
     kinds[nested] = Kind.NESTED
+    # Of 12 corners, the outer rectangle's and then the inner one's, each with its added two first.
     order[nested] = 12 * nested.nonzero()[0][:, None] + [0, 3, 1, 2, 4, 7, 5, 6, 0]
     kinds[corners.y[:, 0, 3] > last_row] = Kind.WIDE
     wide = kinds >= Kind.WIDE
-    factors[wide] = 1 + 3 * np.arange(wide.sum())
+    factors[wide] = 1 + 3 * np.arange(wide.sum())  # three rectangles each, after the one for contrast
     wide_rects = np.column_stack([rects[wide].reshape(-1, 4), tilted[wide].repeat(3)])
     return Readings(
         kinds,
@@ -119,7 +122,11 @@ def _haar_readings(
 
 
 def _match_patterns(places: Array, weights: Array) -> tuple[Array, Array, Array]:
-    """Each feature's kind, its factor, and the flat indices of its corners in that kind's order."""
+    """Each feature's kind, its factor, and the flat indices of its corners in that kind's order.
+
+    A feature has 12 corners, four to each rectangle, and each counts with some weight, its share. Corners
+    that coincide are merged, and the shares, sorted by size, are compared with each kind's formula.
+    """
     shares = weights[..., None] * _CORNER_SIGNS
     # An inner rectangle may share a corner with the outer one, or its opposite corner with the other.
     for keeper, giver, turn in ((0, 1, 1), (0, 2, 1), (1, 2, -1)):
@@ -130,6 +137,7 @@ def _match_patterns(places: Array, weights: Array) -> tuple[Array, Array, Array]
     ranks = np.where(shares == 0, np.float32(np.inf), 2 * np.abs(shares) + (shares < 0))
     order = ranks.argsort(axis=1) + 12 * np.arange(len(shares))[:, None]
     shares = shares.ravel()[order]
+    # Each kind, where its k is found, and the shares that are fixed and that are multiples of k.
     patterns = (
         (Kind.EDGE, 4, [1, 1, -1, -1, 2, -2, 0, 0, 0, 0, 0, 0], [0] * 12),
         (Kind.LINE, 4, [1, 1, -1, -1, 0, 0, 0, 0, 0, 0, 0, 0], [0, 0, 0, 0, 1, 1, -1, -1, 0, 0, 0, 0]),
@@ -172,8 +180,7 @@ def _lbp_readings(features: LbpFeatures, used: Array, last_row: int) -> Readings
     wide = ((w * h > _SIGNED_PIXELS) | (y + 3 * h > last_row))[:, 0]
     steps, upright = np.arange(9) % 4, np.zeros_like(x)
     corners = Corners((x + w * steps) * (np.arange(9) < 4), (y + h * steps) * (np.arange(9) >= 4), upright)
-    # The cells from the lowest bit up, and then the centre.
-    column, row = np.array([[0, 0, 1, 2, 2, 2, 1, 0, 1], [1, 2, 2, 2, 1, 0, 0, 0, 1]])
+    row, column = np.divmod(np.arange(9), 3)
     cells = np.broadcast_arrays(*(part[wide] for part in (x + w * column, y + h * row, w, h, upright)))
     strips = _strips_of(np.stack(cells, axis=-1).reshape(-1, 5))
     kinds = np.where(wide, Kind.WIDE, Kind.GRID)
@@ -181,13 +188,13 @@ def _lbp_readings(features: LbpFeatures, used: Array, last_row: int) -> Readings
 
 
 def _hog_readings(features: HogFeatures, used: Array, negated: Array) -> Readings:
-    """Four uncut rectangles each: the cell and the block of even windows, and of odd ones four pixels on."""
+    """Four uncut rectangles each: the cell and the block of even windows, and of odd ones a step on."""
     x, y, w, h = features.rects[used].T[..., None]
-    cell, orientation = np.divmod(features.components[used, None], HOG_BINS)
+    cell, orientation = np.divmod(features.components[used, None], _KERNEL.HOG_BINS)
     xs = np.hstack([x + w * (cell % 2 + _ACROSS), x + 2 * w * _ACROSS])
     ys = np.hstack([y + h * (cell // 2 + _DOWN), y + 2 * h * _DOWN])
-    planes = np.where(np.arange(8) < 4, orientation, HOG_BINS)
-    parts = np.hstack([xs, xs + 4]), np.tile(ys, 2), np.tile(planes, 2)
+    integrals = np.where(np.arange(8) < 4, orientation, _KERNEL.HOG_BINS)
+    parts = np.hstack([xs, xs + _KERNEL.HOG_STEP]), np.tile(ys, 2), np.tile(integrals, 2)
     unused = np.zeros((len(used), 9), np.int32)
     return Readings(
         np.full(len(used), Kind.WIDE.value),

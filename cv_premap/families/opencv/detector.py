@@ -10,7 +10,7 @@ import numpy as np
 from cv_premap import kernels
 from cv_premap.arrays import Array, Floats, Image, Ints, Size
 from cv_premap.detections import Detections
-from cv_premap.engine.pyramid import Colours, make_pyramid
+from cv_premap.engine.pyramid import LAYER, Colours, make_pyramid
 from cv_premap.engine.scan import HIT, scan
 from cv_premap.families.opencv.grouping import OPENCV_EPS, group_boxes
 from cv_premap.families.opencv.model import OpenCvCascade
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 DEFAULT_MIN_SCORE = 4.0  # what minNeighbors=3 keeps
 
+_WINDOWS_A_SCAN = 4096  # a scan copies its image, so this bounds the memory
 _NO_HITS = np.empty(0, HIT)
 _cached_scales = functools.lru_cache(maxsize=64)(choose_scales)
 
@@ -68,6 +69,21 @@ class OpenCvDetector:
         order = np.argsort(-scores, kind="stable")
         order = order[scores[order] >= (DEFAULT_MIN_SCORE if min_score is None else min_score)]
         return Detections(boxes[order], scores[order])
+
+    def score_windows(self, windows: Image) -> Floats:
+        """The last stage's sum for each grey window (n, height, width), or -inf if it is rejected."""
+        sums = np.full(len(windows), -np.inf)
+        width, height = self.model.window
+        for start in range(0, len(windows), _WINDOWS_A_SCAN):
+            # The windows are stacked into one image, of which each is a layer.
+            part = windows[start : start + _WINDOWS_A_SCAN]
+            layers = np.zeros(len(part), LAYER)
+            layers["ratio_x"] = layers["ratio_y"] = 1
+            layers["width"], layers["height"], layers["step"] = width, height, self.model.grid.step
+            layers["top"] = height * np.arange(len(part))
+            hits = scan(make_pyramid(part.reshape(-1, width), Colours.GREY), self.scanner, layers)
+            sums[start + hits["layer"]] = hits["score"]
+        return sums
 
     def _windows(
         self, image: Image, scale_factor: float, least: Size, most: Size, at_least_one: bool

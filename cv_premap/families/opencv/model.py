@@ -88,7 +88,7 @@ class Trees(Frozen):
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """Rejects a window whose leaves sum to less than the threshold (less 1e-5, as in OpenCV)."""
+    """Rejects a window whose leaves sum to less than the threshold's `pass_mark`."""
 
     threshold: float
     trees: Trees

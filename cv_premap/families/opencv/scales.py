@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cv_premap import kernels
 from cv_premap.arrays import Array, Ints, Size
 from cv_premap.engine.pyramid import LAYER
 from cv_premap.errors import InputError
 
 MAX_SCALES = 10_000
-HOG_STEP = 4
 
 
 class Scales(NamedTuple):
@@ -51,7 +51,7 @@ def choose_scales(
     layers = np.zeros(len(factors), LAYER)
     layers["width"], layers["height"] = sizes.T
     layers["ratio_x"], layers["ratio_y"] = (1 / (np.maximum(sizes, 1) / image)).T
-    layers["step"] = HOG_STEP if is_hog else 1 + (factors < 2)
+    layers["step"] = kernels.opencv_scan.constants.HOG_STEP if is_hog else 1 + (factors < 2)
     if len(layers):
         layers["height"] -= 1 if is_hog else _loses_last_row(layers, window)
     fits = (layers["width"] >= window[0]) & (layers["height"] >= window[1])
@@ -78,6 +78,7 @@ def _ladder(image: Size, window: Size, scale_factor: float) -> list[float]:
 
 def _loses_last_row(layers: Array, window: Size) -> Array:
     """cv2 deals rows out in stripes, whose number the first layer sets, and may leave the last one out."""
+    # One stripe for every 32 columns at which a window can start, rounded up.
     stripes = max((int(layers["width"][0]) - window[0] + 32) // 32, 1)
     rows = layers["height"] - (window[1] - 1)
     return np.asarray((layers["step"] == 2) & (rows > 1) & (rows % (2 * stripes) == 1))

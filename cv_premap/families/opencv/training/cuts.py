@@ -7,9 +7,10 @@ from functools import reduce
 
 import numpy as np
 
+from cv_premap import kernels
 from cv_premap.arrays import Array, Floats
 
-_CODES = 256
+_CODES = kernels.splits.CODES
 _KINSHIP = reduce(np.kron, [np.array([[1, 0.15], [0.15, 1]])] * 8)  # 0.15 for each bit that differs
 
 

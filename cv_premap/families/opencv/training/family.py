@@ -13,15 +13,12 @@ from cv_premap.arrays import Array, Floats, Image, Ints
 from cv_premap.errors import InputError
 from cv_premap.families.opencv import file_format as opencv_cascade
 from cv_premap.families.opencv.model import Features, HaarFeatures, LbpFeatures, OpenCvCascade, Stage, Trees
-from cv_premap.families.opencv.training.cuts import goes_left
 from cv_premap.families.opencv.training.grower import TreeGrower
 from cv_premap.families.opencv.training.pool import LBP_SHAPES, Pool, haar_shapes
-from cv_premap.families.opencv.training.samples import Samples, haar_norms, sharpen
-from cv_premap.training.boosting import Booster, pass_mark
+from cv_premap.families.opencv.training.samples import haar_norms, sharpen
+from cv_premap.training.boosting import Booster
 from cv_premap.training.family import RoundListener
 from cv_premap.training.options import TrainingOptions, show
-
-_SCORED_AT_ONCE = 4096
 
 
 class OpenCvFamily:
@@ -54,9 +51,11 @@ class OpenCvFamily:
         return crops[:, 0]
 
     def score(self, stages: Sequence[Stage], samples: Array) -> Floats:
-        starts = range(0, len(samples), _SCORED_AT_ONCE)
-        parts = [self._score(stages, samples[start : start + _SCORED_AT_ONCE]) for start in starts]
-        return np.concatenate([np.empty(0), *parts])
+        if stages:
+            return self.model(stages).detector().score_windows(samples)
+        # With no stages the detector accepts everything, but any first Haar stage will reject flat windows.
+        norms = self._norms(samples)
+        return np.zeros(len(samples)) if norms is None else np.where(norms > 0, 0.0, -np.inf)
 
     def train_stage(
         self,
@@ -106,32 +105,3 @@ class OpenCvFamily:
             if self._is_haar
             else LbpFeatures(placements[:, :4])
         )
-
-    def _score(self, stages: Sequence[Stage], windows: Image) -> Floats:
-        norms = self._norms(windows)
-        passes = np.ones(len(windows), bool) if norms is None else norms > 0
-        sums = np.zeros(len(windows))
-        if stages:
-            placements = self._placements(np.concatenate([stage.trees.features for stage in stages]))
-            responses = Samples(self._pool, windows, norms, np.arange(len(windows))).responses(placements)
-            for stage in stages:
-                own, responses = np.split(responses, [len(stage.trees.features)])
-                sums = _stage_sums(stage.trees, own)
-                passes &= sums >= pass_mark(stage.threshold)
-        return np.where(passes, sums, -np.inf)
-
-
-def _stage_sums(trees: Trees, responses: Array) -> Floats:
-    """The sum of the leaves that each sample reaches, from every node's responses."""
-    sums = np.zeros(responses.shape[1])
-    for index, (first, size) in enumerate(zip(trees.first_nodes.tolist(), trees.sizes.tolist(), strict=True)):
-        leaves = trees.leaves[first + index :]
-        reached: dict[int, Array] = {}
-        for node in reversed(range(first, first + size)):  # children come after their parent
-            left, right = (
-                reached[first + child] if child > 0 else leaves[-child]
-                for child in trees.children[node].tolist()
-            )
-            reached[node] = np.where(goes_left(responses[node], trees.splits[node]), left, right)
-        sums += reached[first]
-    return sums

@@ -12,27 +12,20 @@ from cv_premap.families.opencv.training.pool import Pool
 
 _LARGEST_SHARE = 1024  # features whose histograms fit in the cache together
 _SMALLEST_SHARE = 128  # fewer do not repay the integral images that each share builds
-_MASS_SCALE = 2.0**30
-_SHARPENING = 1.8
+_MASS_SCALE = 2.0**30  # the sum of all masses must fit in a signed 32-bit half
+_SHARPENING = 1.8  # times the detail that a 3x3 blur removes
 
 
 def haar_norms(windows: Image) -> Array:
-    """The detector's normalisation factor for each window, or 0 where it rejects the window as flat."""
-    inner = windows[:, 1:-1, 1:-1]
-    area = inner.shape[1] * inner.shape[2]
-    sums = inner.sum(axis=(1, 2), dtype=np.uint32).astype(np.float64)
-    squares = np.einsum("nij,nij->n", inner, inner, dtype=np.uint32).astype(
-        np.float64
-    )  # wraps, as OpenCV's do
-    spread = area * squares - sums**2
-    norms = (1 / np.sqrt(np.maximum(spread, 1))).astype(np.float32)
-    return np.where((spread > 0) & (area * norms.astype(np.float64) < 0.1), norms, np.float32(0))
+    """Each window's contrast norm, or 0 where the detector rejects the window as flat."""
+    return kernels.splits.haar_norms(np.ascontiguousarray(windows))
 
 
 def sharpen(windows: Image) -> None:
     """An unsharp mask, in place."""
     blur = np.outer([1, 2, 1], [1, 2, 1]) / 16
     kernel = np.pad([[1 + _SHARPENING]], 1) - _SHARPENING * blur
+    # The windows are filtered as one tall image, some at a time so that the copies stay small.
     for part in np.array_split(windows, len(windows) // 128 + 1):
         apart = np.pad(part, ((0, 0), (1, 1), (0, 0)), "reflect")
         part[:] = cv2.filter2D(apart.reshape(-1, part.shape[2]), -1, kernel).reshape(apart.shape)[:, 1:-1]
