@@ -15,6 +15,7 @@ from cv_premap.compat.classifier import (
 )
 from cv_premap.compat.patching import install
 from cv_premap.detections import Detections
+from cv_premap.drawing.boxes import draw
 from cv_premap.engine.threads import getNumThreads, setNumThreads
 from cv_premap.errors import InputError
 from cv_premap.families.model_paths import model_path
@@ -49,6 +50,7 @@ __all__ = [
     "Detections",
     "InputError",
     "detect_many",
+    "draw",
     "evaluate",
     "getNumThreads",
     "groupRectangles",

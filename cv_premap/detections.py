@@ -1,18 +1,102 @@
-"""What `detect` returns."""
+"""The one result type, which the steps of detection pass along and `detect` returns."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-from cv_premap.arrays import Floats, Ints
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cv_premap.arrays import Array, Floats, Ints
+
+if TYPE_CHECKING:
+    import supervision
+
+DEFAULT_NAMES = ("object",)  # of a model that records none
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Detections:
-    """Objects found in one image, best first."""
+    """Objects found in one image, best first. Every array has a row for each object."""
 
-    boxes: Ints  # (n, 4): x, y, width, height
+    boxes: Array  # (n, 4): x, y, width, height; int32 from `detect`, and float64 between its steps
     scores: Floats  # (n,)
+    labels: Ints  # (n,): indices into `names`
+    names: tuple[str, ...]  # the model's classes
+    points: Array | None  # (n, k, 2): x and y of each key point
+    angles: Array | None  # (n,): degrees, clockwise on screen; the boxes stay upright
+    ids: Array | None  # (n,): the same for one object in every frame
+    views: Ints | None  # (n,): which of a pre-mapped model's views found the box
+    support: Ints | None  # (n,): how many of its windows were merged into the box
+
+    def __init__(
+        self,
+        boxes: ArrayLike,
+        scores: ArrayLike,
+        labels: ArrayLike | None = None,
+        names: Sequence[str] = DEFAULT_NAMES,
+        points: ArrayLike | None = None,
+        angles: ArrayLike | None = None,
+        ids: ArrayLike | None = None,
+        views: ArrayLike | None = None,
+        support: ArrayLike | None = None,
+    ) -> None:
+        # Filling the dict is much quicker than a frozen dataclass's own way, and small images feel that.
+        fields = vars(self)
+        fields["scores"] = scores = np.asarray(scores)
+        fields["boxes"] = np.asarray(boxes).reshape(len(scores), 4)
+        fields["names"] = tuple(names)
+        fields["labels"] = np.zeros(len(scores), np.int32) if labels is None else self._rows(labels, np.int32)
+        fields["points"] = None if points is None else self._rows(points)
+        fields["angles"] = None if angles is None else self._rows(angles)
+        fields["ids"] = None if ids is None else self._rows(ids)
+        fields["views"] = None if views is None else self._rows(views, np.int32)
+        fields["support"] = None if support is None else self._rows(support, np.int32)
+
+    @classmethod
+    def empty(cls, names: Sequence[str] = DEFAULT_NAMES) -> Detections:
+        return cls(np.empty((0, 4), np.int32), np.empty(0), names=names)
 
     def __len__(self) -> int:
         return len(self.scores)
+
+    def __getitem__(self, index: int | np.integer[Any] | slice | Sequence[int] | Array) -> Detections:
+        """The objects that a mask, a slice or a list of indices picks. An integer picks a set of one."""
+        rows = index if isinstance(index, slice) else np.arange(len(self))[index, ...].reshape(-1)
+        picked = object.__new__(Detections)
+        fields = vars(picked)
+        for name, value in vars(self).items():
+            fields[name] = value if value is None or name == "names" else value[rows]
+        return picked
+
+    def replace(self, **changes: Any) -> Detections:
+        """The same objects with some fields changed."""
+        return Detections(**(vars(self) | changes))
+
+    @property
+    def xyxy(self) -> Array:
+        """The boxes as left, top, right and bottom, where right is x + width."""
+        return np.hstack([self.boxes[:, :2], self.boxes[:, :2] + self.boxes[:, 2:]])
+
+    def to_supervision(self) -> supervision.Detections:
+        """The boxes, scores, classes and ids as the supervision library holds them."""
+        try:
+            import supervision
+        except ModuleNotFoundError as error:
+            error.msg += "; to_supervision() needs `pip install supervision`"
+            raise
+        return supervision.Detections(
+            xyxy=self.xyxy.astype(np.float32),
+            confidence=self.scores.astype(np.float64),
+            class_id=self.labels.astype(int),
+            tracker_id=None if self.ids is None else self.ids.astype(int),
+            data={"class_name": np.array(self.names)[self.labels]},
+        )
+
+    def _rows(self, values: ArrayLike, dtype: type | None = None) -> Array:
+        array: Array = np.asarray(values, dtype)
+        if len(array) != len(self.scores):
+            raise ValueError(f"there are {len(self.scores)} scores, but another field has {len(array)} rows")
+        return array

@@ -9,7 +9,7 @@ import PIL.Image
 import pytest
 
 from cv_premap.datasets.images import image_size, read_alpha, read_image, write_image
-from cv_premap.drawing.boxes import contact_sheet, draw_boxes
+from cv_premap.drawing.boxes import contact_sheet
 from cv_premap.errors import InputError
 from cv_premap.storage.atomic import open_atomically, write_atomically
 
@@ -103,13 +103,6 @@ def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
     assert failure.value.errno == errno.ENOSPC
     assert os.listdir(tmp_path) == ["file"]
     assert (tmp_path / "file").read_bytes() == b"old"
-
-
-def test_boxes_are_drawn_on_a_copy():
-    black = np.zeros((60, 60), np.uint8)
-    drawn = draw_boxes(black, np.array([[10, 20, 30, 30]]), np.array([1.5]))
-    assert not black.any()
-    assert drawn[49, 39].any() and not drawn[35, 25].any() and not drawn[50, 40].any()
 
 
 def test_a_contact_sheet_holds_every_sample():

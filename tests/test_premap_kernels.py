@@ -8,8 +8,7 @@ from cv_premap.engine.grid import size_of
 from cv_premap.engine.pyramid import cut_layers
 from cv_premap.engine.scan import scan
 from cv_premap.families.premapped.detector import compile_cascade
-from cv_premap.families.premapped.model import MAPPINGS
-from cv_premap.families.premapped.training.views import mirror_view
+from cv_premap.families.premapped.model import MAPPINGS, mirror_view
 
 
 def all_windows(model, image, scale):

@@ -11,7 +11,7 @@ import numpy as np
 from cv_premap.compat.classifier import CascadeClassifier
 from cv_premap.datasets.images import read_image, write_image
 from cv_premap.datasets.street import make_scene
-from cv_premap.drawing.boxes import contact_sheet, draw_boxes
+from cv_premap.drawing.boxes import contact_sheet, draw
 from cv_premap.errors import InputError
 from cv_premap.evaluation.api import evaluate
 from cv_premap.storage.atomic import write_atomically
@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
     for path in sorted((folder / "test").iterdir())[:9]:
         image = read_image(path)
         found = classifier.detect(image)
-        drawn.append(draw_boxes(image, found.boxes, found.scores))
+        drawn.append(draw(image, found))
     write_image(folder / "detections.png", contact_sheet(drawn, columns=3))
     print(f"\nDetections: {folder / 'detections.png'}")
     print(f"Model:      {folder / 'model' / 'cascade.xml'}\nReport:     {folder / 'model' / 'report.html'}")

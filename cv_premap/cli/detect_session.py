@@ -15,7 +15,7 @@ from cv_premap.arrays import Image
 from cv_premap.cli.detect_plan import Job
 from cv_premap.datasets.images import read_image, write_image
 from cv_premap.detections import Detections
-from cv_premap.drawing.boxes import draw_boxes
+from cv_premap.drawing.boxes import draw
 from cv_premap.engine.threads import PoolExecutor, ordered_map, threaded_map
 from cv_premap.errors import InputError
 from cv_premap.progress import tracked
@@ -68,7 +68,7 @@ class Session:
             return error
         found = self.detect(image)
         if job.drawn:
-            write_image(job.drawn, draw_boxes(image, found.boxes, found.scores))
+            write_image(job.drawn, draw(image, found))
         return Result(str(job.source), found.boxes, found.scores)
 
     def _run_video(self, job: Job) -> None:
@@ -83,7 +83,7 @@ class Session:
         def record(item: tuple[VideoFrame, Detections]) -> int:
             frame, found = item
             if writer:
-                writer.write(draw_boxes(frame.image, found.boxes, found.scores))
+                writer.write(draw(frame.image, found))
             self.results.write(Result(reader.name, found.boxes, found.scores, frame.number, frame.seconds))
             return len(found.boxes)
 

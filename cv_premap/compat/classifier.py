@@ -108,7 +108,7 @@ class CascadeClassifier:
         min_size: Any = None,
         max_size: Any = None,
     ) -> Detections:
-        """Boxes and scores, best first. Sizes are the object's (width, height).
+        """The objects in the image, best first. Sizes are the object's (width, height).
 
         `min_score` defaults to the model's own; -math.inf gives all that pass the cascade.
         """
@@ -175,7 +175,6 @@ class CascadeClassifier:
         return True
 
     def _take(self, source: Source | Cascade) -> bool:
-
         try:
             self._detector = _as_model(source).detector()
         except ArgumentTypeError:

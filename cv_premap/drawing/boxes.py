@@ -1,7 +1,8 @@
-"""Pictures for people to look at: boxes on an image, and sheets of samples."""
+"""Pictures for people to look at: detections on a frame, and sheets of samples."""
 
 from __future__ import annotations
 
+import colorsys
 import math
 from collections.abc import Sequence
 from typing import cast
@@ -9,29 +10,60 @@ from typing import cast
 import cv2
 import numpy as np
 
-from cv_premap.arrays import Array, Image
+from cv_premap.arrays import Image
+from cv_premap.detections import Detections
 
-GREEN = (60, 220, 60)
 _SHEET_BACKGROUND = 255
 _GAP = 2
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
+_GREEN_HUE = 1 / 3
+_HUE_STEP = (math.sqrt(5) - 1) / 2  # the golden ratio keeps any run of classes far apart in hue
+
+Colour = tuple[int, int, int]
 
 
-def draw_boxes(
-    image: Image, boxes: Array, scores: Array | None = None, colour: tuple[int, int, int] = GREEN
-) -> Image:
-    """A BGR copy of the image with boxes (n, 4) on it, each labelled with its score if given."""
-    canvas = _as_bgr(image)
+def draw(frame: Image, found: Detections) -> Image:
+    """A BGR copy of a grey, BGR or BGRA frame, with everything that `found` holds drawn on it.
+
+    Each class has a colour, or each id if there are ids. An angle is a line from the box's centre
+    to the object's top. OpenCV 4 draws letters outside ASCII as question marks.
+    """
+    canvas = _as_bgr(np.asarray(frame))
     thickness = max(1, round(max(canvas.shape[:2]) / 500))
-    font, font_scale = cv2.FONT_HERSHEY_SIMPLEX, 0.2 + 0.15 * thickness
-    for index, (x, y, width, height) in enumerate(np.rint(np.reshape(boxes, (-1, 4))).astype(int).tolist()):
+    boxes = np.rint(found.boxes).astype(int).tolist()
+    for index in reversed(range(len(found))):  # so that the best lies on top
+        x, y, width, height = boxes[index]
+        colour = _colour(int((found.labels if found.ids is None else found.ids)[index]))
         cv2.rectangle(canvas, (x, y), (x + width - 1, y + height - 1), colour, thickness)
-        if scores is not None:
-            text = f"{scores[index]:.1f}"
-            (text_width, text_height), _ = cv2.getTextSize(text, font, font_scale, 1)
-            left, base = max(x, 0), max(y, text_height + 3)
-            cv2.rectangle(canvas, (left, base - text_height - 3), (left + text_width + 2, base), colour, -1)
-            cv2.putText(canvas, text, (left + 1, base - 2), font, font_scale, (0, 0, 0), 1, cv2.LINE_AA)
+        if found.angles is not None:
+            turn, length = math.radians(found.angles[index]), min(width, height) / 2
+            centre = x + width // 2, y + height // 2
+            tip = round(centre[0] + length * math.sin(turn)), round(centre[1] - length * math.cos(turn))
+            cv2.line(canvas, centre, tip, colour, thickness, cv2.LINE_AA)
+        if found.points is not None:
+            points = found.points[index]
+            for point in np.rint(points[np.isfinite(points).all(axis=1)]).astype(int).tolist():
+                cv2.circle(canvas, point, thickness + 1, colour, -1, cv2.LINE_AA)
+        caption = f"{found.names[found.labels[index]]} {found.scores[index]:.1f}"
+        if found.ids is not None:
+            caption = f"#{found.ids[index]} {caption}"
+        _draw_caption(canvas, caption, x, y, colour, thickness)
     return canvas
+
+
+def _colour(number: int) -> Colour:
+    red, green, blue = colorsys.hsv_to_rgb((_GREEN_HUE + number * _HUE_STEP) % 1, 0.65, 240)
+    return round(blue), round(green), round(red)
+
+
+def _draw_caption(canvas: Image, text: str, x: int, y: int, colour: Colour, thickness: int) -> None:
+    """Above the corner (x, y), or as near to that as the canvas allows."""
+    text = "".join(letter if letter.isprintable() else "?" for letter in text)
+    scale = 0.2 + 0.15 * thickness
+    (width, height), descent = cv2.getTextSize(text, _FONT, scale, 1)
+    left, bottom = max(min(x, canvas.shape[1] - width - 2), 0), max(y, height + descent + 2)
+    cv2.rectangle(canvas, (left, bottom - height - descent - 2), (left + width + 2, bottom), colour, -1)
+    cv2.putText(canvas, text, (left + 1, bottom - descent), _FONT, scale, (0, 0, 0), 1, cv2.LINE_AA)
 
 
 def contact_sheet(samples: Sequence[Image] | Image, scale: float = 1.0, columns: int | None = None) -> Image:

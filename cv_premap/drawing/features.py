@@ -2,26 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
-
 import cv2
 import numpy as np
 
 from cv_premap.arrays import Array, Image, Size
-from cv_premap.families.opencv.model import Features, HaarFeatures, LbpFeatures, OpenCvCascade
-from cv_premap.families.premapped.model import CELL, PremappedCascade
+from cv_premap.families.description import Role, Shape
 from cv_premap.families.protocol import Cascade
 
 _TILE = 132  # pixels on the window's longer side
 _COLUMNS = 8
 _MARGIN, _CAPTION = 6, 18
-_LIGHT, _DARK, _ACCENT = (255, 255, 255), (20, 20, 20), (40, 140, 255)  # BGR
-
-
-class _Shape(NamedTuple):
-    corners: Array  # (4, 2), in the window's pixels
-    colour: tuple[int, int, int]
+_DARK = (20, 20, 20)
+_COLOURS = {Role.ADDED: (255, 255, 255), Role.SUBTRACTED: _DARK, Role.MARKED: (40, 140, 255)}  # BGR
 
 
 def feature_picture(model: Cascade, background: Image | None = None, count: int = 23) -> Image:
@@ -35,7 +27,7 @@ def feature_picture(model: Cascade, background: Image | None = None, count: int 
     ground = cv2.resize(np.full((1, 1), 128, np.uint8) if background is None else background, size)
     if ground.ndim == 2:
         ground = cv2.cvtColor(ground, cv2.COLOR_GRAY2BGR)
-    features = list(_opencv_shapes(model) if isinstance(model, OpenCvCascade) else _block_shapes(model))
+    features = list(model.feature_shapes())
     tiles = [_captioned(_coverage([shapes for _, shapes in features], size, zoom), "all")]
     tiles += [
         _captioned(_drawn(shapes, ground, zoom), f"stage {stage}") for stage, shapes in features[:count]
@@ -45,63 +37,19 @@ def feature_picture(model: Cascade, background: Image | None = None, count: int 
     return np.vstack([np.hstack(tiles[start : start + columns]) for start in range(0, len(tiles), columns)])
 
 
-def _opencv_shapes(model: OpenCvCascade) -> Iterator[tuple[int, list[_Shape]]]:
-    stages = np.arange(model.stage_count).repeat(model.stage_sizes).repeat(model.trees.sizes)
-    for stage, index in zip(stages.tolist(), model.trees.features.tolist(), strict=True):
-        yield stage, _feature_shapes(model.features, index)
-
-
-def _feature_shapes(features: Features, index: int) -> list[_Shape]:
-    if isinstance(features, HaarFeatures):
-        return [
-            _Shape(_corners(x, y, w, h, features.tilted[index]), _LIGHT if weight > 0 else _DARK)
-            for (x, y, w, h), weight in zip(features.rects[index], features.weights[index], strict=True)
-            if weight
-        ]
-    if isinstance(features, LbpFeatures):
-        return _grid(features.rects[index], 3, marked=4)
-    return _grid(features.rects[index], 2, marked=features.components[index] // 9)
-
-
-def _block_shapes(model: PremappedCascade) -> Iterator[tuple[int, list[_Shape]]]:
-    """Of the first view, whose cells lie in the middle of its window."""
-    view, cell = model.views[0], CELL * model.first_scale
-    start = np.append((np.array(view.window) - cell * np.array(view.cells)) / 2, [0, 0])
-    for stage, weaks in enumerate(view.stages):
-        for block in weaks["block"]:
-            yield stage, _grid(start + cell * block, 2, marked=None)
-
-
-def _grid(first_cell: Array, side: int, marked: int | None) -> list[_Shape]:
-    x, y, w, h = first_cell.tolist()
-    return [
-        _Shape(
-            _corners(x + w * (cell % side), y + h * (cell // side), w, h),
-            _ACCENT if cell == marked else _LIGHT,
-        )
-        for cell in range(side * side)
-    ]
-
-
-def _corners(x: float, y: float, w: float, h: float, tilted: bool = False) -> Array:
-    if tilted:
-        return np.array([(x, y), (x + w, y + w), (x + w - h, y + w + h), (x - h, y + h)])
-    return np.array([(x, y), (x + w, y), (x + w, y + h), (x, y + h)])
-
-
-def _outline(shape: _Shape, zoom: float) -> Array:
+def _outline(shape: Shape, zoom: float) -> Array:
     return np.asarray(np.rint(shape.corners * zoom), np.int32)
 
 
-def _drawn(shapes: list[_Shape], ground: Array, zoom: float) -> Array:
+def _drawn(shapes: list[Shape], ground: Array, zoom: float) -> Array:
     painted = ground.copy()
     for shape in shapes:
-        cv2.fillConvexPoly(painted, _outline(shape, zoom), shape.colour)
+        cv2.fillConvexPoly(painted, _outline(shape, zoom), _COLOURS[shape.role])
     tile = cv2.addWeighted(painted, 0.65, ground, 0.35, 0)
     return cv2.polylines(tile, [_outline(shape, zoom) for shape in shapes], True, _DARK)
 
 
-def _coverage(features: list[list[_Shape]], size: Size, zoom: float) -> Array:
+def _coverage(features: list[list[Shape]], size: Size, zoom: float) -> Array:
     """Brighter where more features lie, each spread over its area."""
     total = np.zeros(size[::-1], np.float32)
     for shapes in features:

@@ -21,9 +21,7 @@ from cv_premap.errors import InputError
 from cv_premap.evaluation.curves import Curve
 from cv_premap.evaluation.report import Aspect, Report, check_settings, score_detections
 from cv_premap.evaluation.windows import scan_windows, score_boxes
-from cv_premap.families.opencv.detector import DEFAULT_MIN_SCORE
-from cv_premap.families.opencv.model import OpenCvCascade
-from cv_premap.families.protocol import Cascade, Detector
+from cv_premap.families.protocol import Detector
 from cv_premap.progress import tracked
 from cv_premap.video.batches import ModelSource, as_classifier
 
@@ -81,16 +79,12 @@ def evaluate(
         replace(annotations, images=[entry for entry, _, _ in examined]),
         iou=iou,
         aspect=aspect,
-        threshold=_default_threshold(classifier.model) if min_score is None else min_score,
+        threshold=classifier.model.min_score if min_score is None else min_score,
     )
     if backgrounds:
         positives = np.concatenate([scores for _, _, scores in examined])
         report = replace(report, window_curve=_window_curve(detector, positives, backgrounds, run))
     return replace(report, problems=tuple(run.loader.problems))
-
-
-def _default_threshold(model: Cascade) -> float:
-    return DEFAULT_MIN_SCORE if isinstance(model, OpenCvCascade) else model.min_score
 
 
 class _Run:

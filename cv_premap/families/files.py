@@ -1,4 +1,4 @@
-"""Loading and saving a cascade of any kind."""
+"""Loading and saving a cascade of any family. This is the one place that lists the families."""
 
 from __future__ import annotations
 
@@ -6,9 +6,8 @@ from xml.etree.ElementTree import Element
 
 from cv_premap.errors import InputError
 from cv_premap.families.model_paths import model_path
-from cv_premap.families.opencv import file_format as opencv_cascade
-from cv_premap.families.opencv import old_format as opencv_old_cascade
-from cv_premap.families.opencv.model import OpenCvCascade
+from cv_premap.families.opencv import file_format as opencv_format
+from cv_premap.families.opencv import old_format as opencv_old_format
 from cv_premap.families.protocol import Cascade
 from cv_premap.storage.files import FilePath, Source, entry_tree, path_of, read_entry, write_storage
 
@@ -29,28 +28,22 @@ def load_cascade(source: Source) -> Cascade:
 
 def save_cascade(model: Cascade, path: FilePath, *, old_format: bool = False) -> None:
     """Write the model, all or nothing, in the syntax that the extension names."""
-    if not isinstance(model, OpenCvCascade):
-        from cv_premap.families.premapped import file_format as premapped_cascade
-
-        if old_format:
-            raise InputError("the old format holds Haar cascades only", path)
-        tree = premapped_cascade.to_tree(model)
-    elif old_format:
-        tree = opencv_old_cascade.to_tree(model)
-    else:
-        tree = opencv_cascade.to_tree(model)
+    try:
+        tree = model.file_tree(old_format)
+    except InputError as error:
+        raise InputError(str(error), path) from None
     write_storage(path, "cascade", tree)
 
 
 def _from_entry(entry: Element) -> Cascade:
-    if entry.find("formatVersion") is not None:
-        from cv_premap.families.premapped import file_format as premapped_cascade
-
-        return premapped_cascade.from_tree(entry_tree(entry, None))
-    if opencv_old_cascade.is_old_format(entry):
-        return opencv_old_cascade.from_entry(entry)
-    if entry.find("stages") is not None:
-        return opencv_cascade.from_entry(entry)
     if entry.tag == "params" or entry.find("weakClassifiers") is not None:
         raise InputError("this is a training checkpoint, not a cascade; the trainer's result is cascade.xml")
+    if entry.find("formatVersion") is not None:
+        from cv_premap.families.premapped import file_format as premapped_format
+
+        return premapped_format.from_tree(entry_tree(entry, None))
+    if opencv_old_format.is_old_format(entry):
+        return opencv_old_format.from_entry(entry)
+    if entry.find("stages") is not None:
+        return opencv_format.from_entry(entry)
     raise InputError(f"this is not a cascade: <{entry.tag}> has no <stages>")

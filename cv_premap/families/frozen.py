@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import fields
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,11 @@ class Frozen:
         object.__setattr__(self, name, frozen_array(getattr(self, name), name, dtype, shape))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(getattr(self, field.name) for field in fields(self))  # type: ignore[arg-type]
+        values = (getattr(self, field.name) for field in fields(self))  # type: ignore[arg-type]
+        # A read-only mapping cannot be pickled; the constructor makes it read-only again.
+        return type(self), tuple(
+            dict(value) if type(value) is MappingProxyType else value for value in values
+        )
 
 
 def frozen_array(values: ArrayLike, name: str, dtype: DTypeLike, shape: tuple[int, ...]) -> Array:

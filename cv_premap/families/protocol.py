@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from cv_premap.arrays import Floats, Image, Ints, Size
 from cv_premap.detections import Detections
 from cv_premap.engine.grid import WindowGrid
+from cv_premap.families.description import Section, Shape
+from cv_premap.families.metadata import Options
 
 if TYPE_CHECKING:
     from cv_premap.kernels.scan import Scanner
@@ -28,7 +31,28 @@ class Cascade(Protocol):
     @property
     def grid(self) -> WindowGrid: ...
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The classes, which the labels of detections index."""
+
+    @property
+    def options(self) -> Options:
+        """The keywords of `train` that made the model, read-only. Empty if its file does not say."""
+
+    @property
+    def min_score(self) -> float:
+        """The threshold that `detect` uses by default."""
+
     def detector(self) -> Detector: ...
+
+    def file_tree(self, old_format: bool = False) -> dict[str, Any]:
+        """What `write_storage` saves. Raises InputError if OpenCV's old format cannot hold the model."""
+
+    def description(self) -> Iterable[Section]:
+        """What `cv-premap inspect` prints."""
+
+    def feature_shapes(self) -> Iterable[tuple[int, list[Shape]]]:
+        """The stage and the regions of each feature, in the order of use."""
 
 
 class Detector(Protocol):

@@ -73,7 +73,7 @@ def write_storage(path: FilePath, name: str, tree: Any) -> None:
     syntax = Path(file_name.removesuffix(".gz")).suffix
     tree = plain(tree)
     if syntax == ".json":
-        text = json.dumps({name: tree}, indent=1)
+        text = json.dumps({name: tree}, indent=1, ensure_ascii=False)  # cv2 reads no \u escapes
     elif syntax in (".yml", ".yaml"):
         text = "\n".join(["%YAML:1.0", "---", *_yaml_lines(f"{name}:", tree, "")])
     else:

@@ -57,10 +57,10 @@ def detect_many(
         raise InputError("chunk_size and ahead must be at least 1")
     classifier, search = as_classifier(model), _Search(min_score, min_size, max_size)
     if executor is None:
-        return _delivered((search.on(classifier, frame) for frame in frames), on_unreadable)
+        return _delivered((search.on(classifier, frame) for frame in frames), classifier, on_unreadable)
     task = functools.partial(_detect_chunk, pickle.dumps(classifier), search)
     results = _on_executor(task, _chunks(frames, chunk_size), executor, ahead or 2 * (os.cpu_count() or 1))
-    return _delivered(results, on_unreadable)
+    return _delivered(results, classifier, on_unreadable)
 
 
 def _is_one_image(array: Image) -> bool:
@@ -102,6 +102,7 @@ def _on_executor(
 
 def _delivered(
     results: Generator[Detections | InputError, None, None],
+    classifier: CascadeClassifier,
     on_unreadable: Callable[[InputError], object] | None,
 ) -> Iterator[Detections]:
     with closing(results):
@@ -112,7 +113,7 @@ def _delivered(
                 raise result
             else:
                 on_unreadable(result)
-                yield Detections(np.empty((0, 4), np.int32), np.empty(0))
+                yield Detections.empty(classifier.model.names)
 
 
 def _detect_chunk(pickled: bytes, search: _Search, frames: list[Frame]) -> list[Detections | InputError]:

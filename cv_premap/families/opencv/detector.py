@@ -20,8 +20,6 @@ from cv_premap.families.opencv.scales import Scales, choose_scales
 if TYPE_CHECKING:
     from cv_premap.kernels.scan import Scanner
 
-DEFAULT_MIN_SCORE = 4.0  # what minNeighbors=3 keeps
-
 _WINDOWS_A_SCAN = 4096  # a scan copies its image, so this bounds the memory
 _NO_HITS = np.empty(0, HIT)
 _cached_scales = functools.lru_cache(maxsize=64)(choose_scales)
@@ -67,7 +65,7 @@ class OpenCvDetector:
         margins = np.clip(sums - self.model.stage_thresholds[-1:].sum(), 0, 1e6)
         scores = counts + margins / (1 + margins)
         order = np.argsort(-scores, kind="stable")
-        order = order[scores[order] >= (DEFAULT_MIN_SCORE if min_score is None else min_score)]
+        order = order[scores[order] >= (self.model.min_score if min_score is None else min_score)]
         return Detections(boxes[order], scores[order])
 
     def score_windows(self, windows: Image) -> Floats:

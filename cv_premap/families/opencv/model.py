@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cv_premap.arrays import Array, Ints, Size
+from cv_premap.detections import DEFAULT_NAMES
 from cv_premap.engine.grid import WindowGrid
 from cv_premap.engine.pyramid import Colours
 from cv_premap.errors import InputError
+from cv_premap.families.description import Section, Shape
 from cv_premap.families.frozen import Frozen, require
+from cv_premap.families.metadata import NO_OPTIONS, Options
 
 if TYPE_CHECKING:
     from cv_premap.families.opencv.detector import OpenCvDetector
@@ -208,10 +211,40 @@ class OpenCvCascade(Frozen):
         step = 4 if self.feature_type == "HOG" else 2
         return WindowGrid((self.window,), (self.window,), step, (0, 0), 1.0, Colours.GREY, from_octaves=False)
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """OpenCV's formats record none."""
+        return DEFAULT_NAMES
+
+    @property
+    def options(self) -> Options:
+        return NO_OPTIONS
+
+    @property
+    def min_score(self) -> float:
+        """What minNeighbors=3 keeps."""
+        return 4.0
+
     def detector(self) -> OpenCvDetector:
         from cv_premap.families.opencv.detector import OpenCvDetector
 
         return OpenCvDetector(self)
+
+    def file_tree(self, old_format: bool = False) -> dict[str, Any]:
+        from cv_premap.families.opencv import file_format
+        from cv_premap.families.opencv.old_format import to_tree as to_old_tree
+
+        return to_old_tree(self) if old_format else file_format.to_tree(self)
+
+    def description(self) -> Iterable[Section]:
+        from cv_premap.families.opencv.description import sections
+
+        return sections(self)
+
+    def feature_shapes(self) -> Iterable[tuple[int, list[Shape]]]:
+        from cv_premap.families.opencv.description import feature_shapes
+
+        return feature_shapes(self)
 
     @property
     def stage_count(self) -> int:

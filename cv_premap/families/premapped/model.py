@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cv_premap.arrays import Array, Size
+from cv_premap.detections import DEFAULT_NAMES
 from cv_premap.engine.grid import WindowGrid
 from cv_premap.engine.pyramid import Colours
 from cv_premap.errors import InputError
+from cv_premap.families.description import Section, Shape
 from cv_premap.families.frozen import Frozen, require
+from cv_premap.families.metadata import Options, checked_names, checked_options
 from cv_premap.kernels.premap_records import CELL as CELL
 from cv_premap.kernels.premap_records import DIMENSIONS as DIMENSIONS
 from cv_premap.kernels.premap_records import FEATURE_TYPES as FEATURE_TYPES
@@ -29,10 +32,18 @@ CHANNELS = ("HOG", "GREY", "COLOUR")
 
 MAX_CELLS = 256  # on a window's side
 MAX_SUB_BLOCK_CELLS = 64  # so that a block's squared norm fits in 32 bits
-MAX_OCTAVES = 2
 NEVER = float(np.float32(-1e30))  # a floor that rejects nothing
 
 NO_WEAKS = np.empty(0, WEAK)
+
+# What brings a cell's sum of each HOG channel to the range of a byte, out of 65536, in a new model.
+_CHANNEL_GAINS = {
+    "HOG": (4096,) * 9 + (0,) * 7,
+    "GREY": (4096,) * 9 + (2048, 2048, 1024, 0, 512, 0, 0),
+    "COLOUR": (4096,) * 9 + (2048, 2048, 1024, 512, 512, 512, 512),
+}
+CELL_CHANNELS = DIMENSIONS // 4  # a HOG descriptor is that of four sub-blocks
+_COV_SIDE, _COV_X = 8, 6  # the covariance matrix's side, and the row that belongs to x
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +96,16 @@ class PremappedCascade(Frozen):
     overlap: float = 0.65  # of the smaller box, above which the lower score is suppressed
     min_score: float = 0.0
     neighbour_score: float = 1.0  # what each step of minNeighbors adds to min_score
-    octave_score: float = 0.0  # added to a score for each doubling of size, up to MAX_OCTAVES
+    octave_score: float = 0.0  # added to a score for each doubling of size, up to max_octaves
+    max_octaves: float = 2.0
+    agreement: float = 0.6  # the IoU from which a suppressed box helps to place the one that is kept
+    max_adjustment: float = 0.4  # the share of its size by which regression may move or grow a box
+    max_enlargement: float = 4.0  # past the first scale, however small a minimum size is asked for
+    # These models bear less change of size than Haar cascades, so steps grow more slowly than scaleFactor.
+    scale_factor_power: float = 0.7
+    channel_gains: tuple[int, ...] = ()  # left out, they are the usual ones for `channels`
+    names: tuple[str, ...] = DEFAULT_NAMES
+    options: Options = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         _check_name("featureType", self.feature_type, FEATURE_TYPES)
@@ -99,6 +119,17 @@ class PremappedCascade(Frozen):
         _check_range("minScore", self.min_score, NEVER, -NEVER)
         _check_range("octaveScore", self.octave_score, 0, 1e6)
         _check_range("neighbourScore", self.neighbour_score, 0, -NEVER)
+        _check_range("maxOctaves", self.max_octaves, 0, 32)
+        _check_range("agreement", self.agreement, 0, 1)
+        _check_range("maxAdjustment", self.max_adjustment, 0, 0.9)
+        _check_range("maxEnlargement", self.max_enlargement, 1, 16)
+        _check_range("scaleFactorPower", self.scale_factor_power, 0.1, 2)
+        object.__setattr__(self, "channel_gains", tuple(self.channel_gains or _CHANNEL_GAINS[self.channels]))
+        if len(self.channel_gains) != CELL_CHANNELS:
+            raise InputError(f"channelGains must hold {CELL_CHANNELS} numbers")
+        _check_range("channelGains", self.channel_gains, 0, 65535)
+        object.__setattr__(self, "names", checked_names(self.names))
+        object.__setattr__(self, "options", checked_options(self.options))
 
     @property
     def window(self) -> Size:
@@ -122,6 +153,28 @@ class PremappedCascade(Frozen):
 
         return PremappedDetector(self)
 
+    def mirror_of(self, index: int) -> int | None:
+        """The earlier view of which this one is the exact mirror image, if there is one."""
+        unmirrored = _contents(mirror_view(self.views[index], self.feature_type))
+        return next((other for other in range(index) if _contents(self.views[other]) == unmirrored), None)
+
+    def file_tree(self, old_format: bool = False) -> dict[str, Any]:
+        from cv_premap.families.premapped.file_format import to_tree
+
+        if old_format:
+            raise InputError("the old format holds Haar cascades only")
+        return to_tree(self)
+
+    def description(self) -> Iterable[Section]:
+        from cv_premap.families.premapped.description import sections
+
+        return sections(self)
+
+    def feature_shapes(self) -> Iterable[tuple[int, list[Shape]]]:
+        from cv_premap.families.premapped.description import feature_shapes
+
+        return feature_shapes(self)
+
     @property
     def stage_count(self) -> int:
         """In the view that has most."""
@@ -138,6 +191,42 @@ def check_weaks(weaks: Array, cells: Size) -> None:
     for name in ("gain", "offset", "floor", "table"):
         limit = -NEVER if name == "floor" else 1e15
         require(np.abs(weaks[name]) <= limit, f"weak classifier {{}} has a {name} out of range")
+
+
+def mirror_view(view: View, feature_type: str) -> View:
+    """The cascade that scores a window as `view` scores its mirror image."""
+    order = _mirrored_hog_order() if feature_type == "HOG" else _mirrored_cov_order()
+
+    def mirror(records: Array) -> Array:
+        records = records.copy()
+        blocks = records["block"]
+        blocks[:, 0] = view.cells[0] - blocks[:, 0] - 2 * blocks[:, 2]
+        for name in ("reference", "coefficients"):
+            records[name] = records[name][:, order]
+        return records
+
+    regressors = mirror(view.regressors)
+    for name in ("gain", "offset"):
+        regressors[name][::4] *= -1
+    return replace(view, weaks=mirror(view.weaks), regressors=regressors)
+
+
+def _mirrored_hog_order() -> Array:
+    """Left and right sub-blocks change places, and orientations turn the other way."""
+    channels = np.r_[-np.arange(9) % 9, 9:16]
+    return np.asarray((16 * np.array([1, 0, 3, 2])[:, None] + channels).ravel())
+
+
+def _mirrored_cov_order() -> Array:
+    """Entries that involve x change sign, so their positive and negative parts change places."""
+    rows, columns = np.tril_indices(_COV_SIDE, -1)
+    flips = np.r_[np.zeros(_COV_SIDE, int), ((rows == _COV_X) | (columns == _COV_X)).repeat(2)]
+    return np.asarray(np.arange(DIMENSIONS) ^ flips)
+
+
+def _contents(view: View) -> tuple[object, ...]:
+    arrays = view.stage_sizes, view.weaks, view.regressors
+    return view.window, view.cells, view.object_size, *(array.tobytes() for array in arrays)
 
 
 def _check_name(what: str, name: object, known: Collection[str]) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from cv_premap.arrays import Array, Floats
 from cv_premap.datasets.pictures import ImageCache, Picture
 from cv_premap.errors import InputError
-from cv_premap.families.premapped.model import PremappedCascade
+from cv_premap.families.premapped.model import PremappedCascade, mirror_view
 from cv_premap.families.premapped.training.family import PremappedFamily
 from cv_premap.families.premapped.training.finishing import finish
 from cv_premap.families.premapped.training.geometry import empty_model, usual_shape
@@ -20,7 +20,6 @@ from cv_premap.families.premapped.training.views import (
     face_both_ways,
     facing_other_way,
     group_by_shape,
-    mirror_view,
     well_shown,
 )
 from cv_premap.families.protocol import Cascade

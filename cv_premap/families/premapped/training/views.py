@@ -1,20 +1,17 @@
-"""Multi-view models: objects grouped by shape, turned to face one way, and each cascade's mirror image."""
+"""Multi-view models: objects grouped by shape, and turned to face one way."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 
 from cv_premap.arrays import Array, Floats
-from cv_premap.families.premapped.model import DIMENSIONS, View
 from cv_premap.training.patches import Instance
 
 _LIKENESS_QUANTILE = 0.1  # a cut object must look more typical than this share of the whole ones
 _ONE_WAY_SHARE = 0.9
-_COV_SIDE, _COV_X = 8, 6
 
 
 def group_by_shape(instances: Sequence[Instance], count: int) -> list[list[Instance]]:
@@ -50,34 +47,3 @@ def well_shown(looks: Floats, truncated: Array) -> Array:
     centred = looks - looks.mean(axis=1, keepdims=True)
     likeness = centred @ centred[~truncated].mean(axis=0) / (np.linalg.norm(centred, axis=1) + 1e-9)
     return np.asarray(~truncated | (likeness >= np.quantile(likeness[~truncated], _LIKENESS_QUANTILE)))
-
-
-def mirror_view(view: View, feature_type: str) -> View:
-    """The cascade that scores a window as `view` scores its mirror image."""
-    order = _mirrored_hog_order() if feature_type == "HOG" else _mirrored_cov_order()
-
-    def mirror(records: Array) -> Array:
-        records = records.copy()
-        blocks = records["block"]
-        blocks[:, 0] = view.cells[0] - blocks[:, 0] - 2 * blocks[:, 2]
-        for name in ("reference", "coefficients"):
-            records[name] = records[name][:, order]
-        return records
-
-    regressors = mirror(view.regressors)
-    for name in ("gain", "offset"):
-        regressors[name][::4] *= -1
-    return replace(view, weaks=mirror(view.weaks), regressors=regressors)
-
-
-def _mirrored_hog_order() -> Array:
-    """Left and right sub-blocks change places, and orientations turn the other way."""
-    channels = np.r_[-np.arange(9) % 9, 9:16]
-    return np.asarray((16 * np.array([1, 0, 3, 2])[:, None] + channels).ravel())
-
-
-def _mirrored_cov_order() -> Array:
-    """Entries that involve x change sign, so their positive and negative parts change places."""
-    rows, columns = np.tril_indices(_COV_SIDE, -1)
-    flips = np.r_[np.zeros(_COV_SIDE, int), ((rows == _COV_X) | (columns == _COV_X)).repeat(2)]
-    return np.asarray(np.arange(DIMENSIONS) ^ flips)
