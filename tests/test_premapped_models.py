@@ -54,8 +54,8 @@ def test_opencv_reads_the_file_but_refuses_the_cascade(classifier, tmp_path):
     classifier.save(tmp_path / "model.xml")
     storage = cv2.FileStorage(str(tmp_path / "model.xml"), cv2.FILE_STORAGE_READ)
     node = storage.getFirstTopLevelNode()
-    assert node.getNode("formatVersion").real() == 1
-    assert node.getNode("stages").at(0).getNode("weakClassifiers").size() == 3
+    assert node.getNode("formatVersion").real() == 2
+    assert node.getNode("views").at(0).getNode("stages").at(0).getNode("count").real() == 3
     if hasattr(cv2, "CascadeClassifier"):
         assert not cv2.CascadeClassifier().load(str(tmp_path / "model.xml"))
 
@@ -63,20 +63,20 @@ def test_opencv_reads_the_file_but_refuses_the_cascade(classifier, tmp_path):
 @pytest.mark.parametrize(
     ("pattern", "replacement", "message"),
     [
-        ("<formatVersion>1", "<formatVersion>2", "upgrade"),
-        (r"<rect>\d+", "<rect>90", "outside"),
-        (r"<feature>\d+", "<feature>9999", "not among"),
-        (r"<reference>\d+ ", "<reference>", "64"),
-        (r"<reference>\d+", "<reference>70000", "16 bits"),
-        (r"<leafValues>\S+", "<leafValues>.Nan", "finite"),
+        ("<formatVersion>2", "<formatVersion>3", "upgrade"),
+        ("<views>", "<refiner>1</refiner><views>", "refiner"),
+        (r"<cells>\d+", "<cells>2", "outside"),
+        ("<count>3", "<count>2000000000", "bytes"),
+        (r'(<references>\s*<_>"?)\w', r"\1*", "base64"),
+        ("<window>", "<mirrorOf>0</mirrorOf><window>", "earlier view"),
+        ("<name>object", "<name>007", "quotes"),
         ("<preMap>MIM", "<preMap>RBF", "preMap"),
-        ("<stageNum>4", "<stageNum>5", "stageNum"),
     ],
 )
 def test_a_damaged_model_is_named(classifier, tmp_path, pattern, replacement, message):
     path = tmp_path / "model.xml"
     save_cascade(classifier.model, path)
-    path.write_text(re.sub(pattern, replacement, path.read_text(), count=0 if "rect" in pattern else 1))
+    path.write_text(re.sub(pattern, replacement, path.read_text(), count=1))
     with pytest.raises(cv_premap.InputError, match=message) as caught:
         load_cascade(path)
     assert str(path) in str(caught.value)

@@ -1,9 +1,12 @@
 """Seeded property tests: a pre-mapped cascade survives its file, and a damaged one is refused or runs."""
 
 import dataclasses
+import gzip
 import math
 import re
+from pathlib import Path
 
+import cv2
 import numpy as np
 import premap_twin as twin
 import pytest
@@ -11,8 +14,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from cv_premap import CascadeClassifier, InputError
+from cv_premap.cli.main import main
 from cv_premap.families.files import load_cascade, save_cascade
-from cv_premap.families.premapped.model import CHANNELS, MAPPINGS
+from cv_premap.families.premapped.model import CHANNELS, MAPPINGS, mirror_view
 
 seeded = settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 IMAGE = twin.texture(0, 45, 52)
@@ -47,6 +51,10 @@ def models(draw):
     )
     return dataclasses.replace(
         model,
+        views=(*model.views, mirror_view(model.views[0], feature_type)),
+        names=draw(st.lists(st.text(min_size=1), min_size=1, max_size=3, unique=True)),
+        agreement=draw(st.floats(0, 1)),
+        channel_gains=draw(st.tuples(*[st.integers(0, 65535)] * 16)),
         first_scale=draw(st.floats(0.25, 8)),
         padding=draw(st.tuples(st.integers(0, 40), st.integers(0, 40))),
         scale_step=draw(st.floats(1.01, 4)),
@@ -70,8 +78,56 @@ def test_saving_and_loading_changes_nothing(tmp_path, model, syntax):
     assert contents(load_cascade(tmp_path / f"model.{syntax}")) == contents(model)
 
 
-@pytest.fixture(params=["HOG", "COV"])
+@pytest.mark.parametrize("syntax", ["xml", "yml", "json"])
+def test_names_and_options_survive_our_reader_and_opencvs(syntax, tmp_path):
+    names = (
+        "7",
+        " stop  sign ",
+        "猫",
+        "é🙂",
+        "a\"b'c\\",
+        "<!-- & >",
+        "100%41",
+        "None",
+        "a\nb",
+        "#: [",
+        "nan",
+    )
+    options = {"rate": 0.995, "mirror": True, "size": (24, 48), "one": ("7",), "none": None, "word": "True"}
+    model = dataclasses.replace(twin.random_model(1, count=90), names=names, options=options | {"no": ()})
+    path = tmp_path / f"model.{syntax}"
+    save_cascade(model, path)
+    storage = cv2.FileStorage(str(path), cv2.FILE_STORAGE_READ)
+    for loaded in (load_cascade(path), load_cascade(storage.getFirstTopLevelNode())):
+        assert (loaded.names, repr(loaded.options)) == (names, repr(model.options))
+        assert contents(loaded.views) == contents(model.views)
+    with pytest.raises(TypeError):
+        loaded.options["rate"] = 1
+
+
+def test_inspect_shows_names_and_options(tmp_path, capsys):
+    model = dataclasses.replace(twin.random_model(1), names=("stop sign",), options={"num_stages": 7})
+    save_cascade(model, tmp_path / "model.xml")
+    assert main(["inspect", str(tmp_path / "model.xml")]) == 0
+    text = " ".join(capsys.readouterr().out.split())
+    assert "Classes: stop sign" in text and "num_stages: 7" in text
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"agreement": 0.1}, {"max_adjustment": 0.0}, {"max_octaves": 0.0}, {"channel_gains": (2000,) * 16}],
+    ids=str,
+)
+def test_detection_takes_its_constants_from_the_model(change):
+    model, image = dataclasses.replace(twin.random_model(1), octave_score=1.0), twin.texture(7, 150, 190)
+    usual, changed = (each.detector().detect(image) for each in (model, dataclasses.replace(model, **change)))
+    assert contents(usual) != contents(changed)
+
+
+@pytest.fixture(params=["HOG", "COV", "version 1"])
 def text(request, tmp_path):
+    if request.param == "version 1":
+        return gzip.decompress((Path(__file__).parent / "released/cov.xml.gz").read_bytes()).decode()
     model = twin.random_model(1, "MIM", "GREY", [(4, 5), (3, 3)], 4, request.param)
     save_cascade(model, tmp_path / "model.xml")
     return (tmp_path / "model.xml").read_text()

@@ -23,4 +23,4 @@ def round_and_clip(found: Detections, image_size: Size) -> Detections:
     np.maximum(corners, 0, out=corners)
     sizes[:] = ends - corners
     found = found.replace(boxes=whole)
-    return found if sizes.min(initial=1) > 0 else found[(sizes > 0).all(axis=1)]
+    return found if sizes.min(initial=1) > 0 else found[sizes.min(axis=1) > 0]

@@ -6,7 +6,6 @@ They are `plan`, `scan`, `to_boxes`, `limit_sizes`, `suppress` and `round_and_cl
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import TYPE_CHECKING
 
@@ -15,18 +14,17 @@ import numpy as np
 from cv_premap import kernels
 from cv_premap.arrays import Array, Floats, Image, Ints, Size
 from cv_premap.detections import Detections
-from cv_premap.engine.grid import WindowGrid, size_of
+from cv_premap.engine.clipping import round_and_clip
+from cv_premap.engine.grid import size_of
 from cv_premap.engine.scan import scan
 from cv_premap.engine.sizes import SizeLimits, limit_sizes
 from cv_premap.engine.suppression import suppress
-from cv_premap.engine.clipping import round_and_clip
 from cv_premap.families.premapped.layers import LayerPlan, plan_layers
-from cv_premap.errors import InputError
 from cv_premap.families.premapped.model import FEATURE_TYPES, MAPPINGS, PremappedCascade
 
 if TYPE_CHECKING:
-    from cv_premap.kernels.scan import Pyramid
     from cv_premap.kernels.premap import CompiledModel
+    from cv_premap.kernels.scan import Pyramid
 
 _DEFAULT_SCALE_FACTOR, _DEFAULT_NEIGHBOURS = 1.1, 3
 _MAX_COARSENESS = 100  # keeps the step finite, however large scaleFactor is
@@ -74,11 +72,17 @@ class PremappedDetector:
         step = model.scale_step ** min(coarseness, _MAX_COARSENESS)
         threshold = model.min_score + (min_neighbors - _DEFAULT_NEIGHBOURS) * model.neighbour_score
         found = self._find(image, step, threshold, SizeLimits.of(min_size, max_size), merge=min_neighbors > 0)
-        return found.boxes, np.ones(len(found), np.int32) if found.support is None else found.support, found.scores
+        return (
+            found.boxes,
+            np.ones(len(found), np.int32) if found.support is None else found.support,
+            found.scores,
+        )
 
     def plan(self, image_size: Size, scale_step: float, limits: SizeLimits) -> LayerPlan:
         """The layers to scan. `grid.pyramid(image, plan.layers)` makes their pyramid, if there are any."""
-        return plan_layers(self.grid, self._windows, self.model.max_enlargement, image_size, scale_step, limits)
+        return plan_layers(
+            self.grid, self._windows, self.model.max_enlargement, image_size, scale_step, limits
+        )
 
     def scan(self, pyramid: Pyramid, plan: LayerPlan) -> Array:
         """The HIT records of the windows that pass the cascade."""
