@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from blob_scenes import blob_scene, write_video
-from stock_samples import needs_stock
 
 import cv_premap
 from cv_premap.datasets.images import write_image
@@ -26,11 +25,6 @@ EXAMPLES = [
     )
 ]
 README = (DOCS.parent / "README.md").read_text(encoding="utf-8")
-EXAMPLES.append(
-    pytest.param(
-        "python", re.findall(r"```python\n(.*?)```", README, re.DOTALL)[0], id="README", marks=needs_stock
-    )
-)
 
 
 def write_training_folders():
@@ -62,3 +56,25 @@ def test_example(language, code, tmp_path, monkeypatch):
             [sys.executable, "example.py"], env=environment, capture_output=True, timeout=120
         )
         assert run.returncode == 0 and run.stdout, run.stderr.decode()
+
+
+def test_the_readme_example_prints_what_the_readme_shows(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    code, output = re.search(r"```python\n(.*?)```\s+```text\n(.*?)```", README, re.DOTALL).groups()
+    exec(code, {})
+    assert capsys.readouterr().out == output
+    assert Path("found.jpg").exists()
+
+
+@pytest.mark.parametrize(
+    "page",
+    [DOCS.parent / "README.md", DOCS.parent / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))],
+    ids=lambda page: page.name,
+)
+def test_links_lead_to_files_and_headings(page):
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
