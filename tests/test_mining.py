@@ -15,7 +15,9 @@ def mine(pictures, wanted):
     """With a cascade that passes every 12x12 window."""
     family = OpenCvFamily(TrainingOptions.from_given(feature_type="LBP", width=12, height=12))
     model = family.model([])
-    miner = Miner(list(map(Scene, pictures)), ImageCache(True, 0), model.grid, family.describe, varied=False)
+    miner = Miner(
+        list(map(Scene, pictures)), ImageCache(True, 0), model.grid, family.describe, augmented=False
+    )
     return np.concatenate(miner.mine(model.detector(), wanted, np.random.default_rng(0)).samples)
 
 
@@ -53,8 +55,8 @@ def test_mined_samples_score_as_they_did_in_the_scan(isa):
     model = twin.random_model(2)
     family = PremappedFamily(TrainingOptions.from_given(feature_type="HOG"), model)
     scenes = [Scene(Picture("texture", twin.texture(seed, 170, 230))) for seed in range(12)]
-    miner = Miner(scenes, ImageCache(False, 0), model.grid, family.describe, varied=True)
-    haul = miner.mine(model.detector(), 300, np.random.default_rng(0))
-    assert haul.count >= 300
-    scores = family.score(model.views[0].stages, np.concatenate(haul.samples))
-    np.testing.assert_array_equal(scores, np.concatenate(haul.scores))
+    miner = Miner(scenes, ImageCache(False, 0), model.grid, family.describe, augmented=True)
+    mined = miner.mine(model.detector(), 300, np.random.default_rng(0))
+    assert mined.count >= 300
+    scores = family.score(model.views[0].stages, np.concatenate(mined.samples))
+    np.testing.assert_array_equal(scores, np.concatenate(mined.scores))

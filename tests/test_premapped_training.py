@@ -1,6 +1,7 @@
 """Training HOG and COV cascades on made-up street scenes."""
 
 import io
+import json
 import re
 from dataclasses import replace
 
@@ -10,12 +11,13 @@ import pytest
 
 import cv_premap
 from cv_premap.cli.main import main
+from cv_premap.compat.traincascade_log import TraincascadeLog
 from cv_premap.datasets.street import make_scene
 from cv_premap.datasets.vec import write_vec
 from cv_premap.evaluation import score_detections
-from cv_premap.families.premapped.training import finishing
+from cv_premap.families.files import load_cascade
+from cv_premap.families.premapped.training import calibration
 from cv_premap.families.premapped.training.views import facing_other_way, well_shown
-from cv_premap.training.log import TrainingLog
 
 QUICK = {
     "feature_type": "HOG",
@@ -109,6 +111,32 @@ def test_one_seed_gives_one_file_on_any_threads_and_after_resuming(scenes, tmp_p
     assert cascade("other", seed=1) != expected
 
 
+def test_the_model_records_its_class_and_the_options_that_train_it_again(scenes, tmp_path):
+    cv_premap.train(scenes[:25], data=tmp_path, label="walker", num_threads=1, **QUICK | {"num_stages": 2})
+    model = load_cascade(tmp_path / "cascade.xml")
+    assert model.names == ("walker",)
+    assert (model.options["num_neg"], model.options["pre_map"]) == (400, "MIM")
+    assert not {"num_threads", "precalc_val_buf_size", "max_depth"} & set(model.options)
+    again = cv_premap.train(scenes[:25], **model.options)
+    assert again.views[0].weaks.tobytes() == model.views[0].weaks.tobytes()
+
+
+def test_the_only_class_of_the_annotations_names_the_model(scenes, tmp_path):
+    for index, (image, _) in enumerate(scenes[:25]):
+        cv2.imwrite(str(tmp_path / f"{index}.png"), image)
+    coco = {
+        "images": [{"id": index, "file_name": f"{index}.png"} for index in range(25)],
+        "categories": [{"id": 7, "name": "Walker"}],
+        "annotations": [
+            {"image_id": index, "category_id": 7, "bbox": box.tolist()}
+            for index, (_, boxes) in enumerate(scenes[:25])
+            for box in boxes
+        ],
+    }
+    (tmp_path / "labels.json").write_text(json.dumps(coco))
+    assert cv_premap.train(tmp_path / "labels.json", **QUICK | {"num_stages": 1}).names == ("Walker",)
+
+
 def test_box_regression_moves_boxes_towards_the_truth(scenes):
     model = cv_premap.train(scenes[:45], **QUICK | {"augment": 12})
     view = model.views[0]
@@ -128,8 +156,10 @@ def test_box_regression_moves_boxes_towards_the_truth(scenes):
 def test_mirror_pairs_are_turned_to_face_one_way():
     rng = np.random.default_rng(0)
     leftward = rng.random(200) < 0.5
-    looks = rng.normal(size=(200, 30)) + np.where(leftward[:, None], np.arange(30), np.arange(30)[::-1]) / 5
-    turned = facing_other_way(looks, looks[:, ::-1])
+    appearances = (
+        rng.normal(size=(200, 30)) + np.where(leftward[:, None], np.arange(30), np.arange(30)[::-1]) / 5
+    )
+    turned = facing_other_way(appearances, appearances[:, ::-1])
     assert (turned == leftward).all() or (turned != leftward).all()
 
 
@@ -144,8 +174,8 @@ def test_mirror_images_are_added_only_if_the_objects_face_both_ways(scenes, tmp_
 def test_cut_objects_stay_only_if_they_look_whole():
     rng = np.random.default_rng(0)
     typical = rng.normal(size=50)
-    looks = np.vstack([typical + rng.normal(size=(30, 50)), typical, rng.normal(size=50)])
-    assert well_shown(looks, np.arange(32) >= 30).tolist() == [True] * 31 + [False]
+    appearances = np.vstack([typical + rng.normal(size=(30, 50)), typical, rng.normal(size=50)])
+    assert well_shown(appearances, np.arange(32) >= 30).tolist() == [True] * 31 + [False]
 
 
 def test_grey_backgrounds_make_a_grey_model(scenes):
@@ -158,9 +188,9 @@ def test_grey_backgrounds_make_a_grey_model(scenes):
 
 @pytest.mark.parametrize(("zero", "found"), [(-1000.0, "(\\d+) of \\1"), (1000.0, "0 of")])
 def test_the_closing_check_uses_the_finished_models_scores(scenes, monkeypatch, zero, found):
-    monkeypatch.setattr(finishing, "_landmarks", lambda *_: (zero, zero + 10))
+    monkeypatch.setattr(calibration, "_threshold_and_typical_score", lambda *_: (zero, zero + 10))
     out = io.StringIO()
-    cv_premap.train(scenes, hold_back=0.2, log=TrainingLog(out), **QUICK | {"num_stages": 1})
+    cv_premap.train(scenes, hold_back=0.2, log=TraincascadeLog(out), **QUICK | {"num_stages": 1})
     assert re.search(f"It finds {found} ", out.getvalue())
 
 

@@ -313,7 +313,8 @@ def test_the_report_stands_alone_and_keeps_names_as_text(run, data, tmp_path, ou
     page.feed((out / "report.html").read_text("utf-8"))
     names = [tag for tag, _ in tags]
     assert any(name in text for text in texts) and not {"script", "link", "a"} & set(names)
-    assert names.count("svg") == 3 and names.count("tr") == 1 + 3 and names.count("img") > 10
+    assert names.count("svg") == 1 and names.count("tr") == 1 + 3 and names.count("img") > 10
+    assert {"Weak classifiers in a stage", "Share of positives that pass up to a stage"} <= set(texts)
     assert all(attributes["src"].startswith("data:") for tag, attributes in tags if tag == "img")
 
 

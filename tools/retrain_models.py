@@ -10,19 +10,19 @@ import numpy as np
 from peers import stock
 
 import cv_premap
+from cv_premap.compat.traincascade_log import TraincascadeLog
 from cv_premap.datasets.annotations import Annotations, read_annotations
 from cv_premap.datasets.images import image_size, read_image
 from cv_premap.datasets.lists import read_image_list
 from cv_premap.evaluation.matching import overlaps, reshaped
 from cv_premap.families.files import save_cascade
 from cv_premap.families.premapped.model import PremappedCascade
-from cv_premap.training.log import TrainingLog
 
 BUNDLED = Path(__file__).parent.parent / "cv_premap" / "data"
 
 
 def trained(positives: object, backgrounds: object = None, **settings: object) -> PremappedCascade:
-    roomy = {"precalc_val_buf_size": 5120, "log": TrainingLog.console()}
+    roomy = {"precalc_val_buf_size": 5120, "log": TraincascadeLog.console()}
     return cv_premap.train(
         positives, backgrounds, feature_type="HOG", mirror=True, hold_back=0, **roomy, **settings
     )

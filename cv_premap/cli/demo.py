@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from cv_premap.compat.classifier import CascadeClassifier
+from cv_premap.compat.traincascade_log import TraincascadeLog
 from cv_premap.datasets.images import read_image, write_image
 from cv_premap.datasets.street import make_scene
 from cv_premap.drawing.boxes import contact_sheet, draw
@@ -16,7 +17,6 @@ from cv_premap.errors import InputError
 from cv_premap.evaluation.api import evaluate
 from cv_premap.storage.atomic import write_atomically
 from cv_premap.training.api import train
-from cv_premap.training.log import TrainingLog
 
 _SCENES = {"train": 120, "test": 60}
 _STAGES, _NEGATIVES, _COPIES = 12, 1500, 4
@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
         model = train(
             training,
             data=folder / "model",
-            log=TrainingLog(log),
+            log=TraincascadeLog(log),
             feature_type="HOG",
             mirror=True,
             num_stages=_STAGES,

@@ -8,9 +8,9 @@ from typing import Any
 
 from cv_premap.cli.guard import run_guarded
 from cv_premap.compat.opencv_flags import Flag, parse_flags, usage, wants_help
+from cv_premap.compat.traincascade_log import TraincascadeLog
 from cv_premap.errors import InputError
-from cv_premap.training.log import TrainingLog
-from cv_premap.training.options import DEFAULTS, SETTINGS, TrainingOptions, show
+from cv_premap.training.options import FEATURE_TYPES, SETTINGS, TrainingOptions, show
 
 PROGRAM = "cv-premap-traincascade"
 _SYNOPSIS = f"""usage: {PROGRAM} -data DIR (-vec FILE | -info SOURCE) [-bg SOURCE] [flags]
@@ -63,7 +63,7 @@ def _run(words: list[str]) -> int:
         raise InputError("-data is missing: give the folder that the cascade should go in")
     if bool(vec) == bool(info):
         raise InputError("give the positives with one of -vec and -info" + (", not both" if vec else ""))
-    log = TrainingLog.console()
+    log = TraincascadeLog.console()
     for note in parsed.notes + _settle_habits(settings):
         log.note(note)
 
@@ -93,7 +93,7 @@ def _flag_for(name: str) -> Flag:
     entry = SETTINGS[name]
     by_default: dict[str, list[str]] = {}
     for family in entry.families:
-        default = DEFAULTS.get(family, {}).get(name, getattr(TrainingOptions, name))
+        default = FEATURE_TYPES[family].defaults.get(name, getattr(TrainingOptions, name))
         by_default.setdefault("automatic" if default is None else show(default), []).append(family)
     defaults = [
         text if len(by_default) == 1 else f"{text} for {'/'.join(families)}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
@@ -46,7 +46,8 @@ class Labelled:
     pictures: list[Picture]
     are_crops: bool  # each picture is one window, with no background to speak of
     problems: list[str]
-    sample_size: Size | None = None  # of a .vec file
+    label: str | None  # the objects' class name, if it is known
+    vec_window: Size | None = None  # the size of a .vec file's crops
 
 
 class ImageCache:
@@ -81,24 +82,33 @@ class ImageCache:
         return image
 
 
+def mostly_colour(pictures: Sequence[Picture], images: ImageCache) -> bool:
+    """Whether most of these pictures have colour, judging by some thirty of them."""
+    tried = [images.read(picture, keep=False) for picture in pictures[:: len(pictures) // 30 + 1]]
+    coloured = [
+        image.ndim == 3 and np.ptp(image[::4, ::4], axis=2).mean() > 1 for image in tried if image is not None
+    ]
+    return 2 * sum(coloured) > len(coloured)
+
+
 def read_positives(source: Source | Annotations, label: str | None, window: Size | None) -> Labelled:
     """From a .vec file, annotations, or a sequence of crops and (image, boxes) pairs, as arrays or paths."""
     if isinstance(source, str | os.PathLike):
         if _holds_vec(Path(source)):
-            samples = read_vec(source, window)
+            crops = read_vec(source, window)
             name = Path(source).name
-            pictures = [_whole(f"{name} #{index}", sample) for index, sample in enumerate(samples)]
-            return Labelled(pictures, True, [], (samples.shape[2], samples.shape[1]))
+            pictures = [_whole(f"{name} #{index}", crop) for index, crop in enumerate(crops)]
+            return Labelled(pictures, True, [], label, (crops.shape[2], crops.shape[1]))
         source = read_annotations(source, label)
     if isinstance(source, Annotations):
         pictures = [
             Picture(entry.path.name, entry, entry.boxes, entry.ignored, entry.truncated)
             for entry in source.images
         ]
-        return Labelled(pictures, source.are_crops, source.problems)
+        return Labelled(pictures, source.are_crops, source.problems, source.label or label)
     items = list(source)
     pictures = [_positive(f"positive {index}", item) for index, item in enumerate(items)]
-    return Labelled(pictures, not any(isinstance(item, tuple) for item in items), [])
+    return Labelled(pictures, not any(isinstance(item, tuple) for item in items), [], label)
 
 
 def read_backgrounds(source: Source) -> tuple[list[Picture], list[str]]:

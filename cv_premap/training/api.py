@@ -12,14 +12,13 @@ from threadpoolctl import threadpool_limits
 from cv_premap.datasets.annotations import Annotations
 from cv_premap.datasets.pictures import Source
 from cv_premap.engine import threads
-from cv_premap.families.premapped.training.run import PremappedRun
 from cv_premap.families.protocol import Cascade
 from cv_premap.training.checkpoint import Checkpoint
-from cv_premap.training.dataset import DataSet
 from cv_premap.training.log import TrainingLog
 from cv_premap.training.options import TrainingOptions
+from cv_premap.training.registry import RUNS
 from cv_premap.training.report import conclude
-from cv_premap.training.run import Run
+from cv_premap.training.steps import Request
 
 
 def train(
@@ -36,7 +35,8 @@ def train(
     `positives` is what -vec or -info takes, or a sequence of crops or of (image, boxes) pairs.
     `backgrounds` is what -bg takes, or a sequence of images; whole annotated scenes need none.
     Images are uint8 arrays, grey or BGR, or paths. With a `data` folder, the run is saved after each
-    stage, resumes, and ends with a report. `settings` are the command's flags in snake case.
+    stage, resumes, and ends with a report. `label` chooses among the annotations' classes, and is the
+    class name that a pre-mapped model records. `settings` are the command's flags in snake case.
     """
     log = log or TrainingLog()
     checkpoint = None if data is None else Checkpoint(data)
@@ -44,9 +44,8 @@ def train(
     for note in options.unused():
         log.note(note)
     with _thread_count(options.num_threads):
-        dataset = DataSet.read(positives, backgrounds, label, options)
-        record = (PremappedRun if options.is_premapped else Run)(dataset, options, checkpoint, log).train()
-    conclude(record, log, checkpoint.folder if checkpoint else None)
+        record = RUNS[options.feature_type](Request(positives, backgrounds, label, options, checkpoint, log))
+    conclude(record, log, checkpoint)
     return record.model
 
 

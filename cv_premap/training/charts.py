@@ -1,60 +1,60 @@
-"""Small line charts as inline SVG. Importing a plotting library would take longer than some runs do."""
+"""The training report's charts, as one SVG figure to put inside the page."""
 
 from __future__ import annotations
 
-import html
-import math
+import io
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
-from cv_premap.arrays import Floats
+from cv_premap.training.record import StageRecord
 
-_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 328, 10, 180
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
-
-
-def line_chart(
-    title: str, x_label: str, lines: Sequence[Sequence[tuple[int, float]]], logarithmic: bool = False
-) -> str:
-    """A figure with one line for each list of (x, y). Several lines are labelled as views."""
-    scaled = [
-        np.array([(x, math.log10(max(y, 1e-12)) if logarithmic else y) for x, y in line]) for line in lines
-    ]
-    xs, ys = np.concatenate(scaled).T
-    x_ticks = _ticks(xs, least_step=1)
-    y_ticks = _ticks(ys, least_step=1 if np.all(ys % 1 == 0) or logarithmic else 1e-4)
-
-    def across(x: float) -> str:
-        return f"{np.interp(x, x_ticks[[0, -1]], [_LEFT, _RIGHT]):.1f}"
-
-    def down(y: float) -> str:
-        return f"{np.interp(y, y_ticks[[0, -1]], [_BOTTOM, _TOP]):.1f}"
-
-    parts = [f'<text x="{(_LEFT + _RIGHT) / 2}" y="{_BOTTOM + 34}">{html.escape(x_label)}</text>']
-    parts += [f'<text x="{across(x)}" y="{_BOTTOM + 16}">{x:g}</text>' for x in x_ticks]
-    for y in y_ticks:
-        parts.append(f'<path class="grid" d="M{_LEFT} {down(y)}H{_RIGHT}"/>')
-        parts.append(f'<text class="y" x="{_LEFT - 6}" y="{down(y)}">{10**y if logarithmic else y:g}</text>')
-    legend = ""
-    for index, points in enumerate(scaled):
-        colour = _COLOURS[index % len(_COLOURS)]
-        path = " ".join(f"{across(x)},{down(y)}" for x, y in points)
-        parts.append(f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="2"/>')
-        parts += [f'<circle cx="{across(x)}" cy="{down(y)}" r="2.5" fill="{colour}"/>' for x, y in points]
-        if len(lines) > 1:
-            legend += f' <span style="color:{colour}">view&nbsp;{index}</span>'
-    name = html.escape(title)
-    chart = f'<svg viewBox="0 0 340 220" role="img" aria-label="{name}">{"".join(parts)}</svg>'
-    return f"<figure>{chart}<figcaption>{name}{legend}</figcaption></figure>"
+_TITLES = (
+    "Share of background windows that reach a stage",
+    "Share of positives that pass up to a stage",
+    "Weak classifiers in a stage",
+)
 
 
-def _ticks(values: Floats, least_step: float) -> Floats:
-    """Round numbers, two to about seven of them, that span the values."""
-    rough = max(float(np.ptp(values)) / 6, least_step)
-    power = 10.0 ** math.floor(math.log10(rough))
-    step = next(power * multiple for multiple in (1, 2, 5, 10) if power * multiple >= rough)
-    first, last = math.floor(values.min() / step), math.ceil(values.max() / step)
-    if first == last:
-        first, last = (first - 1, last) if first > 0 else (first, last + 1)
-    return np.arange(first, last + 1, dtype=np.float64) * step
+def stage_charts(stages: Sequence[StageRecord]) -> str:
+    """Three charts over the stages, with a line for each view."""
+    # Fixed margins spare matplotlib a second pass over all the text.
+    figure = Figure(figsize=(12, 3.2))
+    margins = {"left": 0.06, "right": 0.98, "bottom": 0.15, "top": 0.9, "wspace": 0.25}
+    panels = reaching, kept, lengths = figure.subplots(1, 3, gridspec_kw=margins)
+    for view, group in groupby(stages, lambda stage: stage.view):
+        records = list(group)
+        columns = (
+            [stage.acceptance_ratio for stage in records],
+            np.cumprod([stage.rounds[-1][0] for stage in records]),
+            [len(stage.rounds) for stage in records],
+        )
+        for axes, values in zip(panels, columns, strict=True):
+            axes.plot([stage.index for stage in records], values, "o-", markersize=4, label=f"view {view}")
+    # Limits at whole powers of ten give a short cascade labelled ticks too.
+    least = max(min(stage.acceptance_ratio for stage in stages), 1e-12)
+    reaching.set(yscale="log", ylim=(10 ** np.floor(np.log10(0.9 * least)), 1.3))
+    reaching.minorticks_off()
+    reaching.yaxis.set_major_formatter("{x:g}")
+    kept.ticklabel_format(axis="y", useOffset=False)
+    lengths.yaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    for axes, title in zip(panels, _TITLES, strict=True):
+        axes.set_title(title, fontsize=10, y=1)
+        axes.set(xlabel="Stage", frame_on=False)
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+        axes.tick_params(length=0)
+        axes.grid(color="grey", alpha=0.3)
+    if any(stage.view for stage in stages):
+        reaching.legend(frameon=False, loc="upper right")
+
+    drawing = io.StringIO()
+    # Text stays text, which the page colours. With a fixed salt and no date, equal runs give equal pages.
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "cv-premap"}):
+        no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(drawing, format="svg", transparent=True, metadata=no_metadata)
+    svg = drawing.getvalue()
+    return svg[svg.index("<svg") :]

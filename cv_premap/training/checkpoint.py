@@ -12,14 +12,9 @@ from typing import Any
 import numpy as np
 
 from cv_premap.errors import InputError
-from cv_premap.families.files import save_cascade
-from cv_premap.families.opencv import file_format as opencv_cascade
-from cv_premap.families.opencv.model import OpenCvCascade
-from cv_premap.families.premapped import file_format as premapped_cascade
-from cv_premap.families.protocol import Cascade
 from cv_premap.storage.files import read_storage, write_storage
-from cv_premap.training.family import Family, Stage
-from cv_premap.training.options import PREMAPPED, SETTINGS, TrainingOptions, checked, show
+from cv_premap.training.family import Family, TrainedStage
+from cv_premap.training.options import FEATURE_TYPES, SETTINGS, TrainingOptions, checked, show
 from cv_premap.training.record import StageRecord
 
 _STATISTICS = "statistics"  # positives, negatives, acceptance ratio, then each round's two rates
@@ -63,9 +58,9 @@ class Checkpoint:
             )
         return TrainingOptions.from_given(**{**saved, **given})
 
-    def load_stages(self, family: Family[Stage], limit: int) -> list[Stage]:
+    def load_stages(self, family: Family[TrainedStage], limit: int) -> list[TrainedStage]:
         """The finished stages, up to the first gap or `limit`."""
-        stages: list[Stage] = []
+        stages: list[TrainedStage] = []
         while len(stages) < limit and (path := self._stage_path(len(stages))).exists():
             remedy = "delete the file to train that stage again"
             try:
@@ -80,13 +75,13 @@ class Checkpoint:
 
     def save_params(self, options: TrainingOptions) -> None:
         """Write params.xml, which binds later runs in this folder. `save_stage` does it with stage 0."""
-        write_storage(self.params_path, "params", _params_tree(options))
+        write_storage(self.params_path, "params", params_tree(options))
 
     def save_stage(
         self,
         options: TrainingOptions,
-        family: Family[Stage],
-        stages: Sequence[Stage],
+        family: Family[TrainedStage],
+        stages: Sequence[TrainedStage],
         record: StageRecord | None = None,
     ) -> None:
         """Write the last of these stages, with its statistics for the report of a resumed run."""
@@ -116,16 +111,6 @@ class Checkpoint:
                     )
         return records
 
-    def save_cascade(self, options: TrainingOptions, model: Cascade) -> None:
-        """Write cascade.xml."""
-        old_format = options.base_format_save and options.uses("base_format_save")
-        if isinstance(model, OpenCvCascade) and not old_format:
-            params = _params_tree(options)
-            tree = opencv_cascade.to_tree(model, params["stageParams"], params["featureParams"])
-            write_storage(self.cascade_path, "cascade", tree)
-        else:
-            save_cascade(model, self.cascade_path, old_format=old_format)
-
     def _stage_path(self, index: int) -> Path:
         return self.folder / f"stage{index}.xml"
 
@@ -144,17 +129,17 @@ class Checkpoint:
             raise InputError(f"this run cannot be resumed: {error}", self.params_path) from None
 
 
-def _params_tree(options: TrainingOptions) -> dict[str, Any]:
-    tree: dict[str, Any] = {"stageType": premapped_cascade.STAGE_TYPE if options.is_premapped else "BOOST"}
+def params_tree(options: TrainingOptions) -> dict[str, Any]:
+    """The content of params.xml."""
+    feature_type = FEATURE_TYPES[options.feature_type]
+    tree: dict[str, Any] = {"stageType": feature_type.stage_type}
     for name, entry in SETTINGS.items():
         value = getattr(options, name)
         if entry.saved and options.uses(name) and value is not None:
             group, _, key = entry.saved.rpartition("/")
             node = tree.setdefault(group, {}) if group else tree
             node[key] = int(value) if isinstance(value, bool) else value
-    if not options.is_premapped:
-        sizes = {"maxCatCount": 256 if options.feature_type == "LBP" else 0, "featSize": 1}
-        tree["featureParams"] = sizes | tree.get("featureParams", {})
+    tree["featureParams"] = {**feature_type.feature_params, **tree.get("featureParams", {})}
     return tree
 
 
@@ -164,9 +149,11 @@ def _settings_from(tree: Any) -> dict[str, Any]:
     for name in ("feature_type", "width", "height"):
         if name not in saved:
             raise InputError(f"<{SETTINGS[name].saved}> is missing")
-    if saved["feature_type"] in PREMAPPED and tree.get("stageType") != premapped_cascade.STAGE_TYPE:
+    found_type, own_type = tree.get("stageType", "BOOST"), FEATURE_TYPES[saved["feature_type"]].stage_type
+    if found_type != own_type:
         raise InputError(
-            "its stages are OpenCV's HOG stumps, not pre-mapped ones; give an empty -data folder"
+            f"its stages are another trainer's {saved['feature_type']} stumps, of the type {found_type} "
+            f"and not {own_type}; give an empty -data folder"
         )
     return saved
 

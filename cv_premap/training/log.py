@@ -1,118 +1,68 @@
-"""The training log, line for line as opencv_traincascade's, so that tools which read that one read this."""
+"""The events of a training run. A log is a subclass that puts those it cares about into words."""
 
 from __future__ import annotations
 
-import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TextIO
+from pathlib import Path
 
-from cv_premap.training.options import SETTINGS, TrainingOptions, show
-
-_RULE = "+----+---------+---------+"
-_OPENCV_NAMES = {
-    "num_pos": "numPos",
-    "num_neg": "numNeg",
-    "num_stages": "numStages",
-    "precalc_val_buf_size": "precalcValBufSize[Mb] ",
-    "precalc_idx_buf_size": "precalcIdxBufSize[Mb] ",
-    "acceptance_ratio_break_value": "acceptanceRatioBreakValue ",
-    "stage_type": "stageType",
-    "feature_type": "featureType",
-    "width": "sampleWidth",
-    "height": "sampleHeight",
-    "boost_type": "boostType",
-    "min_hit_rate": "minHitRate",
-    "max_false_alarm_rate": "maxFalseAlarmRate",
-    "weight_trim_rate": "weightTrimRate",
-    "max_depth": "maxDepth",
-    "max_weak_count": "maxWeakCount",
-}
+from cv_premap.training.options import TrainingOptions
 
 
 class TrainingLog:
-    """Writes the log to `out`, and notes and progress bars to `err`. With neither, it is silent."""
+    """Says nothing, and only keeps the notes for the report. The events are in the order of a run."""
 
-    def __init__(self, out: TextIO | None = None, err: TextIO | None = None) -> None:
+    def __init__(self) -> None:
         self.notes: list[str] = []
-        self._out = out
-        self._err = err
-        self._started = time.monotonic()
-
-    @classmethod
-    def console(cls) -> TrainingLog:
-        return cls(sys.stdout, sys.stderr)
-
-    def say(self, *lines: str) -> None:
-        """Plain lines of the log."""
-        if self._out:
-            print(*lines, sep="\n", file=self._out, flush=True)
 
     def note(self, text: str) -> None:
-        """Something that the user should know, said once, and kept for the report."""
+        """Something that the user should know. Only its first mention reaches `new_note`."""
         if text not in self.notes:
             self.notes.append(text)
-            if self._err:
-                print(f"note: {text}", file=self._err, flush=True)
+            self.new_note(text)
 
-    def parameters(
-        self, options: TrainingOptions, pool_size: int, data: object, positives: object, backgrounds: object
+    def new_note(self, text: str) -> None:
+        """A note that has not been made before."""
+
+    def view_start(self, index: int, views: int, objects: int) -> None:
+        """One of several views is next."""
+
+    def objects_set_aside(self, count: int) -> None:
+        """This many badly cut or hidden objects are not trained on."""
+
+    def cascade_start(
+        self, options: TrainingOptions, pool_size: int, folder: Path | None, positives: str, backgrounds: str
     ) -> None:
-        """The heading. The last three are printed as they are."""
-        values: dict[str, Any] = {"cascadeDirName": data, "vecFileName": positives, "bgFileName": backgrounds}
-        values |= {label: getattr(options, name) for name, label in _OPENCV_NAMES.items()}
-        for name, entry in SETTINGS.items():
-            value = getattr(options, name)
-            is_ours = name not in _OPENCV_NAMES and options.uses(name)
-            if is_ours and value and (options.is_premapped or name == "mode" or name in options.given):
-                values[entry.flag.lstrip("-")] = value
-        if options.num_pos is None:
-            values["numPos"] = "all"
-        width, height = options.window
-        self.say(
-            "PARAMETERS:",
-            *(f"{label}: {'' if value is None else show(value)}" for label, value in values.items()),
-            f"Number of unique features given windowSize [{width},{height}] : {pool_size}",
-        )
+        """A cascade's settings are final. The last two arguments name its sources."""
 
     def stages_loaded(self, count: int) -> None:
-        if count:
-            self.say("", "Stage 0 is loaded" if count == 1 else f"Stages 0-{count - 1} are loaded")
+        """This many stages, perhaps none, come from the checkpoint."""
 
     def stage_start(self, index: int) -> None:
-        self.say("", f"===== TRAINING {index}-stage =====", "<BEGIN")
+        """Samples are about to be collected for this stage."""
 
     def positives(self, count: int, consumed: int) -> None:
-        self.say(f"POS count : consumed   {count} : {consumed}")
-
-    def negatives(self, count: int, acceptance_ratio: float) -> None:
-        self.say(f"NEG count : acceptanceRatio    {count} : {acceptance_ratio:g}")
+        """`count` positives pass the stages so far, of `consumed` that were tried."""
 
     @contextmanager
     def progress(self, label: str, total: int) -> Iterator[Callable[[int], object]]:
-        """A bar, on a terminal only. Call what it yields with each amount of new work done."""
-        if self._out and self._err and self._out.isatty() and self._err.isatty():
-            from tqdm import tqdm
+        """Surrounds slow work, which calls what this yields with each new amount done."""
+        yield lambda amount: None
 
-            with tqdm(desc=label, total=total, file=self._err, leave=False, unit="") as bar:
-                yield bar.update
-        else:
-            yield lambda amount: None
+    def negatives(self, count: int, acceptance_ratio: float) -> None:
+        """`count` negatives were mined, and this share of background windows passes the stages so far."""
 
     def round(self, count: int, hit_rate: float, false_alarm_rate: float) -> None:
-        """One row of the stage's table; the first brings the heading with it."""
-        if count == 1:
-            self.say("Precalculation time: 0", _RULE, "|  N |    HR   |    FA   |", _RULE)
-        self.say(f"|{count:4d}|{hit_rate:9g}|{false_alarm_rate:9g}|", _RULE)
+        """The stage now has `count` weak classifiers, and these rates on its own samples."""
 
     def stage_end(self) -> None:
-        minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
-        hours, minutes = divmod(minutes, 60)
-        days, hours = divmod(hours, 24)
-        taken = f"{days} days {hours} hours {minutes} minutes {seconds} seconds"
-        self.say("END>", f"Training until now has taken {taken}.")
+        """The stage is trained and saved."""
 
     def stop(self, reason: str) -> None:
-        """The sentence that says why training ends early."""
-        self.say(reason)
+        """The cascade ends early, for the reason in this sentence."""
+
+    def checked(self, findings: Sequence[str]) -> None:
+        """The closing check's findings and advice, as sentences."""
+
+    def saved(self, cascade: Path, report: Path) -> None:
+        """The run is over, and left these files."""

@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
-import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from cv_premap.training.options import TrainingOptions
+from cv_premap.training.recipe import LEAST_SAMPLES
+
+_PATCH_OVERHEAD = 600  # bytes of Python objects around a patch's pixels
 
 
-class Shares(NamedTuple):
+@dataclass(frozen=True)
+class MemoryShares:
     """In bytes."""
 
     cache: int  # decoded images
     patches: int
     samples: int  # each class in a stage; one of them is held twice for a moment
 
+    @classmethod
+    def of(cls, budget: int, shares: tuple[float, float, float], reserved: int = 0) -> MemoryShares:
+        """`reserved` bytes come out of the cache, whose size changes no result."""
+        cache, patches, samples = (int(share * budget) for share in shares)
+        return cls(max(cache - reserved, 0), patches, samples)
 
-def shares_of(options: TrainingOptions) -> Shares:
-    # COV's images are grey and its samples are five times HOG's.
-    parts = (0.12, 0.1, 0.22) if options.feature_type == "COV" else (0.35, 0.2, 0.12)
-    cache, patches, samples = (int(part * options.memory_budget) for part in parts)
-    if not options.is_premapped:
-        # Haar and LBP samples are whole windows, so large ones take the cache's room.
-        cache -= min(cache, 3 * ((options.num_pos or 0) + options.num_neg) * math.prod(options.window))
-    return Shares(cache, patches, samples)
+    def most_patches(self, pixel_bytes: int, views: int) -> int:
+        """For each view."""
+        return max(self.patches // ((pixel_bytes + _PATCH_OVERHEAD) * views), LEAST_SAMPLES)
+
+    def most_samples(self, sample_bytes: int) -> int:
+        """For each class."""
+        return max(self.samples // sample_bytes, LEAST_SAMPLES)

@@ -15,13 +15,8 @@ from cv_premap.engine.grid import WindowGrid, size_of
 from cv_premap.engine.pyramid import cut_layers
 from cv_premap.engine.scan import scan
 from cv_premap.families.protocol import Detector
+from cv_premap.training import recipe
 from cv_premap.training.scenes import Scene
-
-LEAST_QUOTA = 4  # negatives sought in each scene visited
-_CAP = 25  # taken from one scene at a visit, unless there are too few scenes for that
-_MOST_REGIONS = 8
-_BATCHES = (2, 2, 4, 4, 8, 16, 32)  # scenes between updates of the acceptance ratio; the last repeats
-_MOST_VARIED_PASSES = 40
 
 
 @dataclass
@@ -30,9 +25,8 @@ class MinedNegatives:
 
     samples: list[Array] = field(default_factory=list)
     scores: list[Floats] = field(default_factory=list)
-    examples: list[tuple[float, str, Image]] = field(
-        default_factory=list
-    )  # each scene's highest: first plane
+    # Each scene's highest window: its score, the scene's name, and its first plane.
+    examples: list[tuple[float, str, Image]] = field(default_factory=list)
     count: int = 0
     passed: int = 0
     windows: int = 0
@@ -51,12 +45,12 @@ class Miner:
     """Takes windows at random from all scenes and scales. The result depends on the seed alone."""
 
     scenes: Sequence[Scene]
-    library: ImageCache
+    images: ImageCache
     grid: WindowGrid
     describe: Callable[[Image], Array]
-    varied: bool  # scenes look different at each visit, so they never run out
+    augmented: bool = False  # scenes look different at each visit, so they never run out
     most_windows: float = math.inf  # scanned for one stage
-    least_quota: int = LEAST_QUOTA
+    least_quota: int = recipe.LEAST_QUOTA
 
     def mine(
         self,
@@ -67,31 +61,37 @@ class Miner:
         progress: Callable[[int], object] = lambda count: None,
     ) -> MinedNegatives:
         """Up to `wanted` windows that pass. Gives up once their share is surely under `least_ratio`."""
-        haul = MinedNegatives()
+        mined = MinedNegatives()
         # For each scene that may have more, the windows already taken.
         taken = {scene: np.empty(0, np.int64) for scene in self.scenes}
         batches = 0
-        for _ in range(_MOST_VARIED_PASSES if self.varied else wanted):
+        for _ in range(recipe.MOST_AUGMENTED_PASSES if self.augmented else wanted):
             scenes = list(taken)
             waiting = [scenes[index] for index in rng.permutation(len(scenes))]
-            quota = max(self.least_quota, math.ceil(1.3 * (wanted - haul.count) / max(len(scenes), 1)))
+            quota = max(
+                self.least_quota,
+                math.ceil(recipe.QUOTA_SURPLUS * (wanted - mined.count) / max(len(scenes), 1)),
+            )
             while waiting:
-                batch = waiting[-_BATCHES[min(batches, len(_BATCHES) - 1)] :]
+                batch = waiting[-recipe.BATCH_SIZES[min(batches, len(recipe.BATCH_SIZES) - 1)] :]
                 del waiting[-len(batch) :]
                 batches += 1
-                visit = _Visit(self, detector, quota, quota * (haul.windows + 1) / (haul.passed + 1), taken)
+                visit = _Visit(self, detector, quota, quota * (mined.windows + 1) / (mined.passed + 1), taken)
                 for found in threads.parallel_map(
                     visit, zip(batch, rng.integers(2**63, size=len(batch)), strict=True)
                 ):
-                    haul.add(found)
+                    mined.add(found)
                     progress(found.count)
-                    if haul.count >= wanted:
-                        return haul
-                if haul.windows >= self.most_windows or haul.passed + 10 <= least_ratio * haul.windows:
-                    return haul
+                    if mined.count >= wanted:
+                        return mined
+                if (
+                    mined.windows >= self.most_windows
+                    or mined.passed + recipe.GOAL_MARGIN <= least_ratio * mined.windows
+                ):
+                    return mined
             if not taken:
                 break
-        return haul
+        return mined
 
 
 @dataclass(frozen=True)
@@ -105,17 +105,17 @@ class _Visit:
     def __call__(self, task: tuple[Scene, int]) -> MinedNegatives:
         scene, rng = task[0], np.random.default_rng(task[1])
         miner, grid = self.miner, self.miner.grid
-        showing = scene.show(miner.library, grid, rng if miner.varied else None)
-        if showing is None or not len(showing.scales):
-            if showing is None or not miner.varied:
+        visited = scene.visit(miner.images, grid, rng if miner.augmented else None)
+        if visited is None or not len(visited.scales):
+            if visited is None or not miner.augmented:
                 del self.taken[scene]
             return MinedNegatives()
-        layers = grid.layers(size_of(showing.image), showing.scales)
+        layers = grid.layers(size_of(visited.image), visited.scales)
         regions, windows, is_whole = self._regions(layers, rng)
-        pyramid = grid.pyramid(showing.image, regions)
+        pyramid = grid.pyramid(visited.image, regions)
         hits = scan(pyramid, self.detector.scanner, regions)
-        if len(showing.boxes) and len(hits):
-            hits = hits[scene.negative(showing.boxes, *grid.objects(regions, hits))]
+        if len(visited.boxes) and len(hits):
+            hits = hits[scene.negative(visited.boxes, *grid.objects(regions, hits))]
         crops = regions[hits["layer"]]
         crops["left"] += hits["x"]
         crops["top"] += hits["y"]
@@ -136,7 +136,7 @@ class _Visit:
         total = int(counts.sum())
         if total <= 2 * self.budget:
             return layers, total, True
-        count = max(1, min(int(self.budget), _MOST_REGIONS * self.quota // LEAST_QUOTA))
+        count = max(1, min(int(self.budget), recipe.MOST_REGIONS * self.quota // recipe.LEAST_QUOTA))
         own = counts.cumsum().searchsorted(rng.integers(total, size=count), "right")
         regions, across, down = layers[own], across[own], down[own]
         columns = np.minimum(across, math.ceil(math.sqrt(self.budget / count)))
@@ -157,8 +157,10 @@ class _Visit:
         _, fresh = np.unique(keys, return_index=True)
         if len(self.taken[scene]):
             fresh = fresh[~np.isin(keys[fresh], self.taken[scene])]
-        chosen = rng.permutation(fresh)[: max(_CAP, 3 * self.quota)]
-        if not self.miner.varied:
+        chosen = rng.permutation(fresh)[
+            : max(recipe.MOST_PER_VISIT, recipe.MOST_QUOTAS_PER_VISIT * self.quota)
+        ]
+        if not self.miner.augmented:
             self.taken[scene] = np.concatenate([self.taken[scene], keys[chosen]])
             if is_whole and len(chosen) == len(fresh):
                 del self.taken[scene]

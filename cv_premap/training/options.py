@@ -13,6 +13,7 @@ from typing import Any
 from cv_premap.arrays import Size
 from cv_premap.errors import InputError
 from cv_premap.families.premapped import model as premapped
+from cv_premap.families.premapped.file_format import STAGE_TYPE
 
 CLASSIC = ("HAAR", "LBP")
 PREMAPPED = premapped.FEATURE_TYPES
@@ -218,7 +219,7 @@ class TrainingOptions:
     def from_given(cls, **given: Any) -> TrainingOptions:
         """Check these settings and give the others their defaults. None means left out."""
         values = {name: checked(name, value) for name, value in given.items() if value is not None}
-        defaults = DEFAULTS.get(values.get("feature_type", cls.feature_type), {})
+        defaults = FEATURE_TYPES[values.get("feature_type", cls.feature_type)].defaults
         return cls(**{**defaults, **values}, given=frozenset(values))
 
     def __post_init__(self) -> None:
@@ -245,9 +246,13 @@ class TrainingOptions:
         idle = [SETTINGS[name].flag for name in self.given_values() if not self.uses(name)]
         return [f"{flag} is ignored: it does not apply to {self.feature_type}" for flag in idle]
 
-    @property
-    def is_premapped(self) -> bool:
-        return self.feature_type in PREMAPPED
+    def shaping_values(self, memory_limited: bool) -> dict[str, Any]:
+        """The settings that the weights depend on, as keywords that `train` takes. A model records them."""
+        idle = {"num_threads", "base_format_save", "stage_type"}
+        if not memory_limited:
+            idle |= {"precalc_val_buf_size", "precalc_idx_buf_size"}
+        values = {name: getattr(self, name) for name in SETTINGS if self.uses(name) and name not in idle}
+        return {name: value for name, value in values.items() if value is not None}
 
     @property
     def window(self) -> Size:
@@ -265,7 +270,20 @@ SETTINGS: Mapping[str, Setting] = {
     entry.name: entry.metadata["setting"] for entry in fields(TrainingOptions) if entry.metadata
 }
 
-# Where a feature type's defaults differ from the class's own, which are OpenCV's. None is "from the data".
+
+@dataclass(frozen=True)
+class FeatureType:
+    """How a feature type's settings differ from those of the others."""
+
+    stage_type: str  # in params.xml
+    # Defaults other than those of TrainingOptions, which are OpenCV's. None is "from the data".
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    # What opencv_traincascade needs among the <featureParams> of params.xml, besides the settings.
+    feature_params: Mapping[str, int] = field(default_factory=dict)
+    # Settings that a log's heading names only if they were given, so that it equals opencv_traincascade's.
+    unlisted: frozenset[str] = frozenset()
+
+
 _PREMAPPED_DEFAULTS: dict[str, Any] = {
     "width": None,
     "height": None,
@@ -280,9 +298,11 @@ _PREMAPPED_DEFAULTS: dict[str, Any] = {
     "augment": None,
     "refine_refs": True,
 }
-DEFAULTS: Mapping[str, Mapping[str, Any]] = {
-    "HOG": _PREMAPPED_DEFAULTS,
-    "COV": _PREMAPPED_DEFAULTS | {"num_neg": 5000},
+FEATURE_TYPES: Mapping[str, FeatureType] = {
+    "HAAR": FeatureType("BOOST", {}, {"maxCatCount": 0, "featSize": 1}, frozenset({"hold_back"})),
+    "LBP": FeatureType("BOOST", {}, {"maxCatCount": 256, "featSize": 1}, frozenset({"hold_back"})),
+    "HOG": FeatureType(STAGE_TYPE, _PREMAPPED_DEFAULTS),
+    "COV": FeatureType(STAGE_TYPE, _PREMAPPED_DEFAULTS | {"num_neg": 5000}),
 }
 
 

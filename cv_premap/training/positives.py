@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
 
 from cv_premap.arrays import Array, Floats, Image
-from cv_premap.datasets.augmentation import refocus, restyle, splice
+from cv_premap.datasets.patches import Patch, scale_of
 from cv_premap.engine import threads
-from cv_premap.engine.grid import WindowGrid, size_of
+from cv_premap.engine.grid import size_of
 from cv_premap.engine.pyramid import cut_layers
-from cv_premap.training.patches import Patch, scale_of
+from cv_premap.training import recipe
+from cv_premap.training.family import Family
 
-_CHUNK = 16  # windows that share a random look
-_PLAIN_CHUNK = 256
-# Nearly half a scan step in place and scale, and a little in shape and angle.
-_SHIFT_STEPS = 0.4
-_LOG_SCALE = 0.035
-_LOG_ASPECT = 0.03
-_RADIANS = 0.03
+_PLAIN_CHUNK = 256  # windows that one thread describes at a time
 
 
 @dataclass(frozen=True)
@@ -33,16 +29,15 @@ class Drawn:
 
 
 class Positives:
-    def __init__(
-        self, patches: Sequence[Patch], grid: WindowGrid, describe: Callable[[Image], Array], stretch: bool
-    ) -> None:
+    def __init__(self, patches: Sequence[Patch], family: Family[Any]) -> None:
+        grid = family.model([]).grid
         self.patches = patches
         self._grid = grid
-        self._describe = describe
+        self._describe = family.describe
         self._centres = np.array([patch.centre for patch in patches]).reshape(-1, 2)
         self._sizes = np.array([patch.size for patch in patches]).reshape(-1, 2)
         self._scales = self._sizes / grid.object_sizes[0]
-        if not stretch:
+        if not family.stretches_boxes:
             self._scales[:] = np.array([scale_of(size, grid.object_sizes[0]) for size in self._sizes])[
                 :, None
             ]
@@ -63,11 +58,13 @@ class Positives:
     def _draw(self, chosen: Array, rng: np.random.Generator | None, spread: float) -> Drawn:
         jitter = np.zeros((len(chosen), 5))
         if rng:
-            jitter[:, :2] = rng.uniform(-1, 1, (len(chosen), 2)) * _SHIFT_STEPS * self._grid.step * spread
-            jitter[:, 2] = rng.uniform(-1, 1, len(chosen)) * _LOG_SCALE * spread
-            jitter[:, 3:] = rng.normal(0, [_LOG_ASPECT, _RADIANS], (len(chosen), 2))
+            jitter[:, :2] = (
+                rng.uniform(-1, 1, (len(chosen), 2)) * recipe.JITTER_STEPS * self._grid.step * spread
+            )
+            jitter[:, 2] = rng.uniform(-1, 1, len(chosen)) * recipe.JITTER_LOG_SCALE * spread
+            jitter[:, 3:] = rng.normal(0, [recipe.JITTER_LOG_ASPECT, recipe.JITTER_RADIANS], (len(chosen), 2))
         transforms, adjustments = self._transforms(chosen, jitter)
-        chunk = _CHUNK if rng else _PLAIN_CHUNK
+        chunk = recipe.WINDOWS_PER_STYLE if rng else _PLAIN_CHUNK
         seed = int(rng.integers(2**63)) if rng else None
 
         def describe_chunk(start: int) -> Array:
@@ -106,8 +103,9 @@ class Positives:
             windows = [w if w.ndim == 3 else cv2.cvtColor(w, cv2.COLOR_GRAY2BGR) for w in windows]
         if seed:
             rng = np.random.default_rng(seed)
-            spliced = splice(np.array(windows), rng) if spread == 1 else np.array(windows)
-            stack = refocus(restyle(np.concatenate(list(spliced)), rng), rng)
+            augmentation = recipe.AUGMENTATION
+            spliced = augmentation.splice(np.array(windows), rng) if spread == 1 else np.array(windows)
+            stack = augmentation.refocus(augmentation.restyle(np.concatenate(list(spliced)), rng), rng)
         else:
             stack = np.concatenate(windows)
         width, height = self._grid.reaches[0]

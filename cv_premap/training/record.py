@@ -41,7 +41,7 @@ class HeldBack:
 
 @dataclass(frozen=True)
 class TrainingRecord:
-    """The report shows the first few dozen of each list of examples, so put the worst first."""
+    """All that the report shows. Each list of examples has the worst first."""
 
     options: TrainingOptions
     model: Cascade

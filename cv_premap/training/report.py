@@ -6,33 +6,30 @@ import base64
 import html
 from collections.abc import Iterable, Sequence
 from importlib import resources
-from itertools import groupby
-from pathlib import Path
 from string import Template
 
 from cv_premap.arrays import Image
 from cv_premap.datasets.images import encode_image
 from cv_premap.drawing.features import feature_picture
 from cv_premap.storage.atomic import write_atomically
-from cv_premap.training.charts import line_chart
+from cv_premap.training.checkpoint import Checkpoint
 from cv_premap.training.log import TrainingLog
 from cv_premap.training.options import SETTINGS, show
 from cv_premap.training.record import Example, StageRecord, TrainingRecord
 
-MOST_EXAMPLES = 48
 _MOST_NOTES = 200
 _FEW_POSITIVES = 30
 _LOW_RECALL = 0.8
 _MANY_FALSE_ALARMS = 1.0  # a background
 
 
-def conclude(record: TrainingRecord, log: TrainingLog, folder: Path | None) -> None:
+def conclude(record: TrainingRecord, log: TrainingLog, checkpoint: Checkpoint | None) -> None:
     """Say how the model did and, if there is a -data folder, write the report into it."""
-    log.say("", "Check on held-back samples:", *(f"  {line}" for line in plain_words(record)))
-    if folder is not None:
-        path = folder / "report.html"
+    log.checked(plain_words(record))
+    if checkpoint:
+        path = checkpoint.folder / "report.html"
         write_atomically(path, report_page(record, log.notes).encode(errors="replace"))
-        log.say("", f"Cascade: {folder / 'cascade.xml'}", f"Report:  {path}")
+        log.saved(checkpoint.cascade_path, path)
 
 
 def plain_words(record: TrainingRecord) -> list[str]:
@@ -96,24 +93,10 @@ def report_page(record: TrainingRecord, notes: Sequence[str]) -> str:
 def _charts(stages: Sequence[StageRecord]) -> str:
     if not stages:
         return "<p>These stages were resumed from a run that kept no statistics.</p>"
-    views = [list(group) for _, group in groupby(stages, lambda stage: stage.view)]
-    passing = [[(stage.index, stage.acceptance_ratio) for stage in view] for view in views]
-    sizes = [[(stage.index, len(stage.rounds)) for stage in view] for view in views]
-    return "".join(
-        [
-            line_chart("Share of background windows that reach a stage", "stage", passing, logarithmic=True),
-            line_chart("Share of positives that pass up to a stage", "stage", list(map(_kept, views))),
-            line_chart("Weak classifiers in a stage", "stage", sizes),
-        ]
-    )
+    # Importing matplotlib takes a while, so runs without a report do not.
+    from cv_premap.training.charts import stage_charts
 
-
-def _kept(stages: Sequence[StageRecord]) -> list[tuple[int, float]]:
-    share, points = 1.0, []
-    for stage in stages:
-        share *= stage.rounds[-1][0]
-        points.append((stage.index, share))
-    return points
+    return stage_charts(stages)
 
 
 def _stage_rows(stages: Sequence[StageRecord]) -> str:
@@ -132,7 +115,7 @@ def _stage_rows(stages: Sequence[StageRecord]) -> str:
 def _gallery(examples: Sequence[Example], if_none: str) -> str:
     figures = [
         f"<figure>{_picture(example.picture, example.name)}{_tags('figcaption', [example.name])}</figure>"
-        for example in examples[:MOST_EXAMPLES]
+        for example in examples
     ]
     return "".join(figures) or _tags("p", [if_none])
 

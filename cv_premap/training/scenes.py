@@ -10,17 +10,10 @@ import numpy as np
 
 from cv_premap.arrays import Array, Floats, Image
 from cv_premap.boxes import shared_areas
-from cv_premap.datasets.augmentation import restyle
+from cv_premap.datasets.patches import Patch, scale_of
 from cv_premap.datasets.pictures import ImageCache, Picture
 from cv_premap.engine.grid import WindowGrid, size_of
-from cv_premap.training.patches import Patch, scale_of
-
-_STEP = 1.1
-_VARIED_STEP = 2 ** (1 / 4)  # neighbouring layers mostly repeat one another; the next visit fills the gaps
-_FIRST_SCALE_SHARE = 0.8  # users ask for smaller objects too, which enlarges the image
-_TURNED_SHARE = 0.2
-_MOST_OVERLAP = 0.3  # IoU of a negative with any object
-_PART_ENLARGEMENT = (1.5, 2.6)
+from cv_premap.training import recipe
 
 
 @dataclass(frozen=True)
@@ -44,18 +37,20 @@ class Scene:
         picture = Picture(f"part of {patch.name}", patch.pixels, box, plain, plain)
         return cls(picture, scale_of(patch.size, grid.object_sizes[0]))
 
-    def show(
-        self, library: ImageCache, grid: WindowGrid, rng: np.random.Generator | None
+    def visit(
+        self, images: ImageCache, grid: WindowGrid, rng: np.random.Generator | None
     ) -> AugmentedScene | None:
-        """With `rng`, in a new guise each time. None if the picture cannot be read."""
-        image, boxes = library.read(self.picture), self.picture.boxes
+        """What to scan, freshly augmented if there is an `rng`. None if it cannot be read."""
+        image, boxes = images.read(self.picture), self.picture.boxes
         if image is None:
             return None
         if rng is None:
-            return AugmentedScene(image, grid.scales(size_of(image), grid.first_scale, _STEP), boxes)
-        first, last = grid.first_scale * _FIRST_SCALE_SHARE, math.inf
+            return AugmentedScene(
+                image, grid.scales(size_of(image), grid.first_scale, recipe.SCALE_STEP), boxes
+            )
+        first, last = grid.first_scale * recipe.FIRST_SCALE_SHARE, math.inf
         if self.object_scale:
-            last, first = self.object_scale / np.array(_PART_ENLARGEMENT)
+            last, first = self.object_scale / np.array(recipe.PART_ENLARGEMENT)
         elif not len(boxes):
             image = _turned(image, rng)
             if (np.array(size_of(image)) < 2 * first * np.array(grid.reaches[0])).any():
@@ -63,8 +58,13 @@ class Scene:
         if rng.random() < 0.5:
             image, boxes = cv2.flip(image, 1), boxes.copy()
             boxes[:, 0] = image.shape[1] - boxes[:, 0] - boxes[:, 2]
-        scales = grid.scales(size_of(image), first * _VARIED_STEP ** rng.random(), _VARIED_STEP, last)
-        return AugmentedScene(restyle(image, rng), scales, boxes)
+        scales = grid.scales(
+            size_of(image),
+            first * recipe.AUGMENTED_SCALE_STEP ** rng.random(),
+            recipe.AUGMENTED_SCALE_STEP,
+            last,
+        )
+        return AugmentedScene(recipe.AUGMENTATION.restyle(image, rng), scales, boxes)
 
     def negative(self, boxes: Floats, centres: Floats, sizes: Floats) -> Array:
         """Which of these windows' objects are none of `boxes`."""
@@ -75,15 +75,15 @@ class Scene:
         # The true extent of these is not known, so a window keeps well clear of them.
         vague = self.picture.ignored | self.picture.truncated
         whole = np.where(vague, np.minimum(own, 2 * theirs), own + theirs - shared)
-        return np.asarray((shared < _MOST_OVERLAP * whole).all(axis=1))
+        return np.asarray((shared < recipe.MOST_OVERLAP * whole).all(axis=1))
 
 
 def _turned(image: Image, rng: np.random.Generator) -> Image:
     """Sometimes on its side or upside down, which makes new negatives of old backgrounds."""
     turn = rng.random()
-    if turn >= _TURNED_SHARE:
+    if turn >= recipe.TURNED_SHARE:
         return image
-    return cv2.flip(image, 0) if turn < _TURNED_SHARE / 2 else cv2.transpose(image)
+    return cv2.flip(image, 0) if turn < recipe.TURNED_SHARE / 2 else cv2.transpose(image)
 
 
 def _mirror_tiled(image: Image, grid: WindowGrid, rng: np.random.Generator) -> Image:

@@ -26,7 +26,7 @@ def read_coco(source: Path, label: str | None) -> Annotations:
         label = label if label in labels else categories.get(label, label)
     chosen = choose_label(labels, label, source)
 
-    annotations = Annotations(ignored_are_crowds=True)
+    annotations = Annotations(ignored_are_crowds=True, label=chosen)
     boxes: dict[str, list[Box]] = {image: [] for image in files}
     for index, (image, category, box) in enumerate(objects):
         if categories.get(category, category) != chosen:

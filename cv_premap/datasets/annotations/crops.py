@@ -35,7 +35,9 @@ def read_crop_folder(folder: Path, images: Sequence[ListedImage], label: str | N
     subfolders = {entry.path.parts[depth] for entry in images if len(entry.path.parts) > depth + 1}
     if label is not None:
         chosen = choose_label(subfolders, label, folder)
-        return read_crops([entry for entry in images if entry.path.parts[depth] == chosen])
+        annotations = read_crops([entry for entry in images if entry.path.parts[depth] == chosen])
+        annotations.label = chosen
+        return annotations
     for name in sorted(subfolders):
         if name.lower() in _BACKGROUND_FOLDERS:
             raise InputError(

@@ -64,6 +64,7 @@ class Annotations:
     problems: list[str] = field(default_factory=list)  # images and boxes left out, by file and line
     are_crops: bool = False  # each picture is one object, so none of it is background
     ignored_are_crowds: bool = False  # an ignored box is a region of many objects, not one difficult object
+    label: str | None = None  # what the source calls these objects, if it names them
 
     def add(
         self, path: Path, origin: Path, line: int | None, boxes: Iterable[Box], size: Size | None = None

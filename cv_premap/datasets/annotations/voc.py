@@ -34,6 +34,7 @@ def read_voc(source: Path, xml_files: Iterable[str], label: str | None) -> Annot
     if not sheets:
         return annotations
     chosen = choose_label({name for sheet in sheets for name, _ in sheet.objects}, label, source)
+    annotations.label = chosen
     finder = _ImageFinder()
     for sheet in sheets:
         boxes = [box for name, box in sheet.objects if name == chosen]

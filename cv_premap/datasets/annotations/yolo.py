@@ -48,7 +48,7 @@ def read_yolo(
         label = label if label in labels else names.get(label, label)
     chosen = choose_label(labels, label, source)
 
-    annotations = Annotations()
+    annotations = Annotations(label=chosen)
     for entry, file, image_rows in zip(images, files, rows, strict=True):
         fractions = [box for number, box in image_rows if names.get(number, number) == chosen]
         if not file or not fractions:

@@ -24,6 +24,8 @@ from cv_premap.training.options import TrainingOptions, show
 class OpenCvFamily:
     """OpenCV's Haar or LBP cascades. Samples are grey windows; stages number features in the whole pool."""
 
+    stretches_boxes = True
+
     def __init__(self, options: TrainingOptions) -> None:
         self._options = options
         self._is_haar = options.feature_type == "HAAR"
@@ -34,6 +36,15 @@ class OpenCvFamily:
                 f"a {show(options.window)} window has more features than a stage file can number. "
                 "The window is the smallest size to detect, not the objects' size; give a smaller -w and -h"
             )
+
+    @property
+    def prefilter(self) -> str:
+        if not self._is_haar:
+            return ""
+        return (
+            "A Haar cascade rejects any window whose standard deviation is 10 grey levels or less; "
+            "-featureType LBP and HOG do not."
+        )
 
     @property
     def pool_size(self) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -21,31 +21,18 @@ from cv_premap.families.premapped.model import (
     PremappedCascade,
     check_weaks,
 )
+from cv_premap.families.premapped.training import recipe
 from cv_premap.families.premapped.training.search import Hyperplane, Search, block_pool
 from cv_premap.training.boosting import Booster, weakest_kept
 from cv_premap.training.family import RoundListener
 from cv_premap.training.options import TrainingOptions
 
 
-class _Pace(NamedTuple):
-    shrinkage: float
-    carry: float  # how much of the earlier stages' score the weights start from
-    breadth: int  # times -numFeatures
-
-
-# Nearly every window meets the first stages, so they are made short. The rest learn slowly, to generalise.
-_EARLY_STAGES = 4
-_EARLY, _LATE = _Pace(0.6, 0.7, 3), _Pace(0.27, 0.6, 1)
-_GROWTH = 1.45  # of a stage's least length, up to -minWeakCount
-# Once negatives are scarce, a stage lets most of them by, so that the next has something to learn from.
-_SCARCE_SURVIVAL = 0.9
-_TABLE_SPAN = 3  # standard deviations either side of the mean
-_TABLE_BLUR = np.exp(-0.5 * (np.arange(-4, 5) / 1.5) ** 2)
-_TABLE_PRIOR = 0.002  # weight added to both classes in every bin
-
-
 class PremappedFamily:
     """A sample is a window's integral over cells; a stage is an array of WEAK records."""
+
+    stretches_boxes = False
+    prefilter = ""
 
     def __init__(self, options: TrainingOptions, empty: PremappedCascade) -> None:
         self._options = options
@@ -67,7 +54,7 @@ class PremappedFamily:
         self._cascade.integrate(crops, samples)
         return samples
 
-    def looks(self, samples: Array) -> Floats:
+    def appearances(self, samples: Array) -> Floats:
         """A vector for each sample, to compare appearances by."""
         blocks = self._pool[(self._pool[:, 2:] == 1).all(axis=1) & (self._pool[:, :2] % 2 == 0).all(axis=1)]
         descriptors = np.empty((len(blocks), len(samples), DIMENSIONS), np.int16)
@@ -89,7 +76,7 @@ class PremappedFamily:
         on_round: RoundListener,
     ) -> Array | None:
         options, split = self._options, len(positives)
-        pace = _EARLY if len(earlier) < _EARLY_STAGES else _LATE
+        pace = recipe.EARLY_PACE if len(earlier) < recipe.EARLY_STAGES else recipe.LATE_PACE
         scores = np.concatenate([self.score(earlier, positives), self.score(earlier, negatives)])
         start = _balanced(pace.carry * scores, split)
         booster = Booster(
@@ -97,7 +84,7 @@ class PremappedFamily:
         )
         candidates = pace.breadth * (options.num_features or 1)
         search = Search(options, self._cascade, self._pool, candidates, positives, negatives)
-        least = min(options.min_weak_count, round(_GROWTH ** min(len(earlier), 100)))
+        least = min(options.min_weak_count, round(recipe.STAGE_GROWTH ** min(len(earlier), 100)))
         weaks: list[Array] = []
         trail = []
         running = scores.astype(np.float32)
@@ -125,11 +112,11 @@ class PremappedFamily:
         options = self._options
         threshold = weakest_kept(positives, options.min_hit_rate)
         is_enough = bool(np.mean(negatives >= threshold) <= options.max_false_alarm_rate)
-        if stage > _EARLY_STAGES and options.min_weak_count > 1:
+        if stage > recipe.EARLY_STAGES and options.min_weak_count > 1:
             # A long stage could reject more than it must, but unseen objects score lower than these.
             survival = options.max_false_alarm_rate
             if len(negatives) < options.num_neg:
-                survival = max(survival, _SCARCE_SURVIVAL)
+                survival = max(survival, recipe.SCARCE_SURVIVAL)
             threshold = min(threshold, weakest_kept(negatives, survival))
         return np.float32(threshold), is_enough
 
@@ -158,10 +145,12 @@ def _tabulate(hyperplane: Hyperplane, booster: Booster) -> tuple[Array, Array]:
         hyperplane.reference,
         hyperplane.coefficients,
     )
-    weak["gain"] = TABLE_BINS / (2 * _TABLE_SPAN * spread)
+    weak["gain"] = TABLE_BINS / (2 * recipe.TABLE_SPAN * spread)
     weak["offset"] = TABLE_BINS / 2 - mean * weak["gain"]
     places = hyperplane.projections.astype(np.float32) * weak["gain"] + weak["offset"]
     bins = np.clip(places, 0, TABLE_BINS - 1).astype(np.intp)
-    positive, negative = (np.convolve(mass, _TABLE_BLUR, "same") for mass in booster.masses(bins, TABLE_BINS))
-    weak["table"] = booster.leaf_values(positive, negative, _TABLE_PRIOR)
+    positive, negative = (
+        np.convolve(mass, recipe.TABLE_BLUR, "same") for mass in booster.masses(bins, TABLE_BINS)
+    )
+    weak["table"] = booster.leaf_values(positive, negative, recipe.TABLE_PRIOR)
     return weak, weak["table"][bins]

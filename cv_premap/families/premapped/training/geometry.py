@@ -9,20 +9,11 @@ from contextlib import suppress
 import numpy as np
 
 from cv_premap.arrays import Floats, Size
+from cv_premap.datasets.patches import Instance, scale_of
 from cv_premap.errors import InputError
 from cv_premap.families.premapped.model import CELL, MARGIN, NO_WEAKS, PremappedCascade, View
+from cv_premap.families.premapped.training import recipe
 from cv_premap.training.options import TrainingOptions
-from cv_premap.training.patches import Instance, scale_of
-
-# In a layer's pixels:
-_SHORT_SIDE = 40  # a smaller object has too few cells, so images are enlarged
-_LARGEST_AREA = 8000  # that enlarging may give; twice this is shrunk
-_CONTEXT = 8  # either side of the object
-_JITTER = 2
-
-_SMALLER_THAN_SEEN = 0.8  # scenes hold objects somewhat smaller than most examples
-_OVERHANG = 0.1  # of an object's size that may lie outside the image
-_MEASURED = 200
 
 
 def choose_object_size(instances: Sequence[Instance]) -> Size:
@@ -30,8 +21,8 @@ def choose_object_size(instances: Sequence[Instance]) -> Size:
     sizes = np.array([instance.box[2:] for instance in instances])
     aspect = float(np.median(sizes[:, 0] / sizes[:, 1]))
     shape = np.array([max(aspect, 1), max(1 / aspect, 1)])
-    small = _SMALLER_THAN_SEEN * math.sqrt(np.quantile(sizes.prod(axis=1), 0.1) / shape.prod())
-    short_side = min(small, _SHORT_SIDE, math.sqrt(_LARGEST_AREA / shape.prod()))
+    small = recipe.SMALLER_THAN_SEEN * math.sqrt(np.quantile(sizes.prod(axis=1), 0.1) / shape.prod())
+    short_side = min(small, recipe.SHORT_SIDE, math.sqrt(recipe.LARGEST_AREA / shape.prod()))
     return _whole(np.maximum(short_side * shape, 3))
 
 
@@ -49,11 +40,11 @@ def empty_model(
     nominal = np.array(options.object_size or window or choose_object_size(instances), np.float64)
     zoom = 1 / first_scale if first_scale else _zoom(nominal)
     size = nominal * zoom
-    wanted = np.array(window) * zoom if window else size + 2 * _CONTEXT
-    shown = size + 2 * (_margins(instances, size) - MARGIN - _JITTER)
+    wanted = np.array(window) * zoom if window else size + 2 * recipe.CONTEXT
+    shown = size + 2 * (_margins(instances, size) - MARGIN - recipe.JITTER_ROOM)
     cells = np.maximum(np.floor(np.minimum(wanted, shown) / CELL + 0.25), 2)
     window = window or _whole(np.maximum(cells * CELL / zoom, nominal))
-    padding = _whole(np.maximum((cells * CELL - size) / 2 + MARGIN + _OVERHANG * size, 0))
+    padding = _whole(np.maximum((cells * CELL - size) / 2 + MARGIN + recipe.OVERHANG * size, 0))
     view = View(window, _whole(cells), (float(size[0]), float(size[1])), NO_WEAKS, np.empty(0), NO_WEAKS)
     return PremappedCascade(
         options.feature_type, channels, options.pre_map, (view,), first_scale or 1 / zoom, padding
@@ -61,8 +52,8 @@ def empty_model(
 
 
 def _zoom(size: Floats) -> float:
-    fitting = math.sqrt(_LARGEST_AREA / size.prod())
-    return float(min(max(1.0, min(_SHORT_SIDE / size.min(), fitting)), math.sqrt(2) * fitting))
+    fitting = math.sqrt(recipe.LARGEST_AREA / size.prod())
+    return float(min(max(1.0, min(recipe.SHORT_SIDE / size.min(), fitting)), math.sqrt(2) * fitting))
 
 
 def _margins(instances: Sequence[Instance], object_size: Floats) -> Floats:
@@ -71,13 +62,13 @@ def _margins(instances: Sequence[Instance], object_size: Floats) -> Floats:
     Beyond that, a window would see repeated border in positives and real content in negatives, and learn it.
     """
     margins = []
-    for instance in instances[:: max(1, len(instances) // _MEASURED)]:
+    for instance in instances[:: max(1, len(instances) // recipe.MEASURED_OBJECTS)]:
         with suppress(InputError):
             centre = instance.box[:2] + instance.box[2:] / 2
             room = np.minimum(centre, instance.picture.size() - centre)
             margins.append(room / scale_of(instance.box[2:], tuple(object_size)) - object_size / 2)
     return (
-        np.asarray(np.maximum(np.quantile(margins, 0.4, axis=0), -0.1 * object_size))
+        np.asarray(np.maximum(np.quantile(margins, recipe.MARGIN_QUANTILE, axis=0), -0.1 * object_size))
         if margins
         else np.zeros(2)
     )

@@ -2,20 +2,38 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cv_premap.arrays import Array, Floats, Ints
-from cv_premap.families.premapped.model import DIMENSIONS, WEAK
+from cv_premap.families.premapped.detector import compile_cascade
+from cv_premap.families.premapped.model import DIMENSIONS, WEAK, PremappedCascade
+from cv_premap.families.premapped.training import recipe
+from cv_premap.families.premapped.training.search import block_pool
+from cv_premap.training.loop import CascadeTrainer
 
 if TYPE_CHECKING:
     from cv_premap.kernels.premap import CompiledModel
 
-_BLOCKS = 16
-_CANDIDATES = 12  # tried for each
-_RIDGE = 0.1  # of the diagonal
-_COEFFICIENT_UNIT = 8191
+_COEFFICIENT_UNIT = 8191  # the largest coefficient, so that no dot product passes 32 bits
+
+
+def with_regressors(
+    model: PremappedCascade, trainer: CascadeTrainer[Array], rng: np.random.Generator
+) -> PremappedCascade:
+    """The model of the trainer's stages, with box regression if enough widely jittered positives pass."""
+    drawn = trainer.positives.jittered(trainer.positive_count, rng, recipe.REGRESSION_SPREAD)
+    passing = np.flatnonzero(trainer.family.score(trainer.stages, drawn.samples) > -np.inf).astype(np.int32)
+    if len(passing) < recipe.LEAST_REGRESSION_SAMPLES:
+        return model
+    (view,) = model.views
+    pool = block_pool(model.feature_type, view.cells)
+    regressors = fit_regressors(
+        compile_cascade(model), pool, drawn.samples, passing, drawn.adjustments[passing], rng
+    )
+    return replace(model, views=(replace(view, regressors=regressors),))
 
 
 def fit_regressors(
@@ -30,9 +48,9 @@ def fit_regressors(
     targets = (adjustments - adjustments.mean(axis=0)).astype(np.float32)
     residuals = targets
     blocks, columns = [], []
-    for _ in range(_BLOCKS):
-        candidates = pool[rng.integers(len(pool), size=_CANDIDATES)]
-        descriptors = np.empty((_CANDIDATES, len(chosen), DIMENSIONS), np.int16)
+    for _ in range(recipe.REGRESSION_BLOCKS):
+        candidates = pool[rng.integers(len(pool), size=recipe.REGRESSION_CANDIDATES)]
+        descriptors = np.empty((recipe.REGRESSION_CANDIDATES, len(chosen), DIMENSIONS), np.int16)
         cascade.describe(samples, chosen, candidates, descriptors)
         left = [residuals - centred @ _ridge(centred, residuals) for centred in map(_centred, descriptors)]
         best = int(np.argmin([np.square(rest).sum() for rest in left]))
@@ -40,13 +58,15 @@ def fit_regressors(
         blocks.append(candidates[best])
         columns.append(descriptors[best].copy())
     values = np.hstack(columns)
-    hyperplanes = _ridge(_centred(values), targets).reshape(_BLOCKS, DIMENSIONS, 4).transpose(0, 2, 1)
-    regressors = np.zeros((_BLOCKS, 4), WEAK)
+    hyperplanes = (
+        _ridge(_centred(values), targets).reshape(recipe.REGRESSION_BLOCKS, DIMENSIONS, 4).transpose(0, 2, 1)
+    )
+    regressors = np.zeros((recipe.REGRESSION_BLOCKS, 4), WEAK)
     regressors["block"] = np.array(blocks)[:, None]
     regressors["gain"] = np.maximum(np.abs(hyperplanes).max(axis=2) / _COEFFICIENT_UNIT, 1e-20)
     regressors["coefficients"] = np.rint(hyperplanes / regressors["gain"][..., None])
-    means = values.mean(axis=0).reshape(_BLOCKS, 1, DIMENSIONS)
-    regressors["offset"] = adjustments.mean(axis=0) / _BLOCKS - regressors["gain"] * (
+    means = values.mean(axis=0).reshape(recipe.REGRESSION_BLOCKS, 1, DIMENSIONS)
+    regressors["offset"] = adjustments.mean(axis=0) / recipe.REGRESSION_BLOCKS - regressors["gain"] * (
         regressors["coefficients"] * means
     ).sum(2)
     return regressors.ravel()
@@ -58,5 +78,5 @@ def _centred(values: Array) -> Array:
 
 def _ridge(centred: Array, targets: Array) -> Array:
     products = (centred.T @ centred).astype(np.float64)
-    products += np.diag(_RIDGE * np.diag(products) + 100 * len(centred))
+    products += np.diag(recipe.REGRESSION_RIDGE * np.diag(products) + recipe.REGRESSION_NOISE * len(centred))
     return np.linalg.solve(products, centred.T @ targets).astype(np.float32)

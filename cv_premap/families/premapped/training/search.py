@@ -11,24 +11,19 @@ from cv_premap import kernels
 from cv_premap.arrays import Array, Ints, Size
 from cv_premap.engine import threads
 from cv_premap.families.premapped.model import DIMENSIONS, MAPPINGS, MAX_SUB_BLOCK_CELLS
+from cv_premap.families.premapped.training import recipe
 from cv_premap.training.boosting import Booster
 from cv_premap.training.options import TrainingOptions
 
 if TYPE_CHECKING:
     from cv_premap.kernels.premap import CompiledModel
 
-_SHAPES = ((1, 1), (1, 2), (2, 1), (1, 3), (3, 1))
-_RIDGE = 0.3  # of the diagonal
-_PLAIN_DRAWS = 2000
-# Samples drawn to try every block, and to try the finalists.
-_SCREEN_DRAWS, _FINAL_DRAWS = 800, 3000
-_SCREEN_REFS = 4  # references for each block in the screening
-_FINALIST_SHARE = 0.08
-
 
 def block_pool(feature_type: str, cells: Size) -> Ints:
     """Every block as x, y and a sub-block's width and height. HOG has a few shapes, and COV has all."""
-    shapes = _SHAPES if feature_type == "HOG" else [(w, h) for w in range(1, 33) for h in range(1, 33)]
+    shapes = (
+        recipe.HOG_SHAPES if feature_type == "HOG" else [(w, h) for w in range(1, 33) for h in range(1, 33)]
+    )
     sizes = {(k * w, k * h) for w, h in shapes for k in range(1, 9) if k * k * w * h <= MAX_SUB_BLOCK_CELLS}
     blocks = [
         (x, y, w, h)
@@ -58,17 +53,18 @@ class Search:
     negatives: Array
 
     def best_hyperplane(self, booster: Booster, rng: np.random.Generator) -> Hyperplane:
-        """With every sample's projection."""
+        """The best of this round's candidates, with every sample's projection."""
         options = self.options
         blocks = self.pool[rng.choice(len(self.pool), min(self.candidates, len(self.pool)), replace=False)]
         refs = 1 if options.pre_map == "NONE" else options.num_refs
         if options.refine_refs:
-            screened = self._fit_blocks(blocks, booster, _SCREEN_DRAWS, min(refs, _SCREEN_REFS), rng)
-            blocks = np.array(
-                [hyperplane.block for hyperplane in screened[: max(2, round(_FINALIST_SHARE * len(blocks)))]]
+            screened = self._fit_blocks(
+                blocks, booster, recipe.SCREEN_DRAWS, min(refs, recipe.SCREEN_REFS), rng
             )
+            finalists = max(2, round(recipe.FINALIST_SHARE * len(blocks)))
+            blocks = np.array([hyperplane.block for hyperplane in screened[:finalists]])
         best = self._fit_blocks(
-            blocks, booster, _FINAL_DRAWS if options.refine_refs else _PLAIN_DRAWS, refs, rng
+            blocks, booster, recipe.FINAL_DRAWS if options.refine_refs else recipe.PLAIN_DRAWS, refs, rng
         )[0]
         everyone = np.arange(len(booster.weights), dtype=np.int32)
         descriptors = self._describe(best.block[None], everyone)[0]
@@ -117,6 +113,6 @@ class Search:
         mapping = MAPPINGS.index(self.options.pre_map)
         by_coordinate = self.options.refine_refs and len(candidates) > 1
         loss = kernels.weak_fit.fit(
-            descriptors, weights, targets, candidates, mapping, _RIDGE, by_coordinate, found, dots
+            descriptors, weights, targets, candidates, mapping, recipe.RIDGE, by_coordinate, found, dots
         )
         return Hyperplane(loss, block, found[0], found[1], dots[: len(weights)])

@@ -8,10 +8,8 @@ from itertools import compress
 import numpy as np
 
 from cv_premap.arrays import Array, Floats
-from cv_premap.training.patches import Instance
-
-_LIKENESS_QUANTILE = 0.1  # a cut object must look more typical than this share of the whole ones
-_ONE_WAY_SHARE = 0.9
+from cv_premap.datasets.patches import Instance
+from cv_premap.families.premapped.training import recipe
 
 
 def group_by_shape(instances: Sequence[Instance], count: int) -> list[list[Instance]]:
@@ -24,26 +22,26 @@ def group_by_shape(instances: Sequence[Instance], count: int) -> list[list[Insta
     return [list(compress(instances, plausible & (groups == group))) for group in range(count)]
 
 
-def face_both_ways(looks: Floats, mirrored_looks: Floats) -> bool:
+def face_both_ways(appearances: Floats, mirrored: Floats) -> bool:
     """Whether mirror images would pass for examples: the others seldom reveal which of a pair is real."""
-    differences = looks - mirrored_looks
+    differences = appearances - mirrored
     agreement = (differences * (differences.sum(axis=0) - differences)).sum(axis=1)
-    return bool(np.mean(agreement > 0) < _ONE_WAY_SHARE)
+    return bool(np.mean(agreement > 0) < recipe.ONE_WAY_SHARE)
 
 
-def facing_other_way(looks: Floats, mirrored_looks: Floats) -> Array:
+def facing_other_way(appearances: Floats, mirrored: Floats) -> Array:
     """Which objects to mirror so that all look most alike: two-means with mirror pairs kept apart."""
-    differences = looks - mirrored_looks
+    differences = appearances - mirrored
     direction = np.linalg.svd(differences[:: len(differences) // 500 + 1], full_matrices=False)[2][0]
     for _ in range(20):
         direction = np.where(differences @ direction < 0, -1, 1) @ differences
     return np.asarray(differences @ direction < 0)
 
 
-def well_shown(looks: Floats, truncated: Array) -> Array:
+def well_shown(appearances: Floats, truncated: Array) -> Array:
     """Whole objects, and those cut or hidden ones that still look like them."""
     if truncated.all():
         return truncated
-    centred = looks - looks.mean(axis=1, keepdims=True)
+    centred = appearances - appearances.mean(axis=1, keepdims=True)
     likeness = centred @ centred[~truncated].mean(axis=0) / (np.linalg.norm(centred, axis=1) + 1e-9)
-    return np.asarray(~truncated | (likeness >= np.quantile(likeness[~truncated], _LIKENESS_QUANTILE)))
+    return np.asarray(~truncated | (likeness >= np.quantile(likeness[~truncated], recipe.LIKENESS_QUANTILE)))

@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cv_premap.arrays import Size
 from cv_premap.datasets.annotations import Annotations
 from cv_premap.datasets.loading import summarise
+from cv_premap.datasets.patches import Instance
 from cv_premap.datasets.pictures import (
     ImageCache,
     Labelled,
@@ -18,11 +20,6 @@ from cv_premap.datasets.pictures import (
     read_positives,
 )
 from cv_premap.errors import InputError
-from cv_premap.training.memory import shares_of
-from cv_premap.training.options import TrainingOptions
-from cv_premap.training.patches import Instance
-
-_MOST_HELD_BACK = 100  # pictures of each kind
 
 
 @dataclass(frozen=True)
@@ -33,9 +30,9 @@ class Split:
 
 @dataclass(frozen=True)
 class DataSet:
-    names: tuple[str, str]  # of the positives and the backgrounds, for the log
+    source_names: tuple[str, str]  # of the positives and the backgrounds, for the log
     labelled: Labelled
-    library: ImageCache
+    images: ImageCache
     training: Split
     held_back: Split
 
@@ -45,23 +42,34 @@ class DataSet:
         positives: Source | Annotations,
         backgrounds: Source | None,
         label: str | None,
-        options: TrainingOptions,
+        *,
+        window: Size | None,
+        object_size: Size | None,
+        held_share: float,
+        most_held: int,
+        mine_positives: bool,
+        grey: bool,
+        cache_bytes: int,
     ) -> DataSet:
-        window = (options.width, options.height) if options.width and options.height else None
+        """Holds back `held_share` of the pictures of each kind, up to `most_held`, the same ones each time.
+
+        If the positives are crops of a whole `window`, the object is the `object_size` in their middle.
+        Negatives come from the positives' pictures if there are no backgrounds, or with `mine_positives`.
+        """
         labelled = read_positives(positives, label, window)
         if backgrounds is None and labelled.are_crops:
             raise InputError("-bg is missing: crops hold no background, so give a list or folder of images")
         pictures = labelled.pictures
-        if labelled.are_crops and options.object_size and (whole := window or labelled.sample_size):
-            pictures = _with_inner_boxes(pictures, np.divide(options.object_size, whole))
+        if labelled.are_crops and object_size and (whole := window or labelled.vec_window):
+            pictures = _with_inner_boxes(pictures, np.divide(object_size, whole))
         scenery, unreadable = ([], []) if backgrounds is None else read_backgrounds(backgrounds)
         if unreadable and not scenery:
             raise InputError(f"no background can be read; {summarise(unreadable)}", _name_of(backgrounds))
         rng = np.random.default_rng(0)
         splits = []
         for objects, plain in zip(
-            _hold_back(pictures, options.hold_back, rng),
-            _hold_back(scenery, options.hold_back, rng),
+            _hold_back(pictures, held_share, most_held, rng),
+            _hold_back(scenery, held_share, most_held, rng),
             strict=True,
         ):
             instances = [
@@ -69,15 +77,14 @@ class DataSet:
                 for picture in objects
                 for index in np.flatnonzero(~picture.ignored)
             ]
-            mined = objects if backgrounds is None or options.mine_positives else []
+            mined = objects if backgrounds is None or mine_positives else []
             splits.append(Split(instances, plain + mined))
-        grey = options.feature_type != "HOG" or options.channels == "GREY"
-        library = ImageCache(grey, shares_of(options).cache, labelled.problems + unreadable)
-        return cls((_name_of(positives), _name_of(backgrounds)), labelled, library, *splits)
+        images = ImageCache(grey, cache_bytes, labelled.problems + unreadable)
+        return cls((_name_of(positives), _name_of(backgrounds)), labelled, images, *splits)
 
     def problems(self) -> str:
         """The unreadable images and bad boxes met so far; empty if there are none."""
-        return summarise(sorted(self.library.loader.problems))
+        return summarise(sorted(self.images.loader.problems))
 
 
 def _with_inner_boxes(crops: list[Picture], share: np.ndarray) -> list[Picture]:
@@ -87,9 +94,9 @@ def _with_inner_boxes(crops: list[Picture], share: np.ndarray) -> list[Picture]:
 
 
 def _hold_back(
-    pictures: list[Picture], share: float, rng: np.random.Generator
+    pictures: list[Picture], share: float, most: int, rng: np.random.Generator
 ) -> tuple[list[Picture], list[Picture]]:
-    held = set(rng.permutation(len(pictures))[: min(int(share * len(pictures)), _MOST_HELD_BACK)].tolist())
+    held = set(rng.permutation(len(pictures))[: min(int(share * len(pictures)), most)].tolist())
     return (
         [picture for index, picture in enumerate(pictures) if index not in held],
         [picture for index, picture in enumerate(pictures) if index in held],

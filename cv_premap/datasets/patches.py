@@ -41,27 +41,32 @@ class Patch:
         return replace(self, pixels=cv2.flip(self.pixels, 1), centre=centre)
 
 
+def with_mirrors(patches: Sequence[Patch]) -> list[Patch]:
+    """Each patch, followed by its mirror image."""
+    return [either for patch in patches for either in (patch, patch.mirrored())]
+
+
 def scale_of(size: Floats, object_size: tuple[float, float]) -> float:
     """The scale at which a box best fits the object. The longer side is the surer, so it counts more."""
     return float(np.prod((size / object_size) ** (np.array(object_size) / sum(object_size))))
 
 
 def cut_patches(
-    instances: Sequence[Instance], library: ImageCache, grid: WindowGrid, stretch: bool
+    instances: Sequence[Instance], images: ImageCache, grid: WindowGrid, stretch: bool
 ) -> list[Patch]:
     """Leaves out what cannot be read. `stretch` gives each box the object's shape, as OpenCV does."""
 
     def cut_from_picture(group: list[Instance]) -> list[Patch]:
-        image = library.read(group[0].picture, keep=False)
+        image = images.read(group[0].picture, keep=False)
         if image is None:
             return []
-        return [_cut(image, instance, grid, stretch) for instance in group if _shows(image, instance.box)]
+        return [_cut(image, instance, grid, stretch) for instance in group if _overlaps(image, instance.box)]
 
     groups = [list(group) for _, group in groupby(instances, lambda instance: instance.picture)]
     return [patch for patches in threads.parallel_map(cut_from_picture, groups) for patch in patches]
 
 
-def _shows(image: Image, box: Floats) -> bool:
+def _overlaps(image: Image, box: Floats) -> bool:
     x, y, width, height = box.tolist()
     return bool(-width < x < image.shape[1] and -height < y < image.shape[0])
 

@@ -1,0 +1,107 @@
+"""Before a pre-mapped cascade is trained: the settings that the data decides, and the objects to use."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from cv_premap.arrays import Floats
+from cv_premap.datasets.patches import Instance, Patch, cut_patches, with_mirrors
+from cv_premap.datasets.pictures import mostly_colour
+from cv_premap.datasets.splits import DataSet
+from cv_premap.errors import InputError
+from cv_premap.families.premapped.model import PremappedCascade
+from cv_premap.families.premapped.training import recipe
+from cv_premap.families.premapped.training.family import PremappedFamily
+from cv_premap.families.premapped.training.geometry import empty_model, usual_shape
+from cv_premap.families.premapped.training.views import face_both_ways, facing_other_way, well_shown
+from cv_premap.training.options import TrainingOptions
+from cv_premap.training.positives import Positives
+from cv_premap.training.steps import RunSteps
+
+
+def settle(steps: RunSteps, options: TrainingOptions) -> tuple[TrainingOptions, PremappedCascade]:
+    """The options with all that the flags leave open taken from the data, and a model with no stages."""
+    dataset, instances = steps.dataset, steps.dataset.training.instances
+    steps.require_enough(len(instances))
+    if window := dataset.labelled.vec_window:
+        options = options.with_defaults(width=window[0], height=window[1])
+    if (options.width is None) != (options.height is None):
+        raise InputError("give both -w and -h, or neither to have the window fit the boxes")
+    channels = _channels(dataset, options)
+    options = _with_geometry(options, empty_model(options, instances, channels))
+    # From the settings as a checkpoint keeps them, so that a resumed run has the same cells.
+    empty = empty_model(options, instances, channels)
+    if "mirror" not in options.given:
+        family = PremappedFamily(options, empty)
+        some = instances[:: len(instances) // recipe.COMPARED_OBJECTS + 1]
+        patches = cut_patches(some, dataset.images, empty.grid, family.stretches_boxes)
+        steps.require_enough(len(patches))
+        mirrored = [patch.mirrored() for patch in patches]
+        mirror = face_both_ways(_appearances(patches, family), _appearances(mirrored, family))
+        options = replace(options, mirror=mirror)
+    return options, empty
+
+
+def settle_view(
+    options: TrainingOptions, overall: PremappedCascade, group: Sequence[Instance]
+) -> tuple[TrainingOptions, PremappedCascade]:
+    """The same for one of several views, whose window takes the shape of its own objects."""
+    object_size = usual_shape(options.object_size or overall.window, group)
+    options = replace(options, width=None, height=None, object_size=object_size)
+    empty = empty_model(options, group, overall.channels, overall.first_scale)
+    return _with_geometry(options, empty), empty
+
+
+def large_enough(steps: RunSteps, empty: PremappedCascade) -> list[Instance]:
+    """The training objects without those far smaller than the window, unless most of them are."""
+    instances = steps.dataset.training.instances
+    least = recipe.LEAST_AREA_SHARE * math.prod(empty.views[0].object_size) * empty.first_scale**2
+    large = [instance for instance in instances if instance.box[2:].prod() >= least]
+    if not len(instances) / 2 <= len(large) < len(instances):
+        return instances
+    steps.log.note(f"objects far smaller than the window are set aside: {len(instances) - len(large)} in all")
+    return large
+
+
+def view_patches(
+    steps: RunSteps, instances: Sequence[Instance], family: PremappedFamily, *, mirror: bool, one_way: bool
+) -> list[Patch]:
+    """Without objects that are badly cut or hidden. They are turned to face one way, or else mirrored."""
+    patches = steps.patches(instances, family, recipe.PATCH_BYTES_PER_PIXEL)
+    if one_way:
+        mirrored = [patch.mirrored() for patch in patches]
+        turned = facing_other_way(_appearances(patches, family), _appearances(mirrored, family))
+        patches = [pair[turn] for *pair, turn in zip(patches, mirrored, turned.tolist(), strict=True)]
+    truncated = np.array([patch.truncated for patch in patches])
+    if truncated.any():
+        kept = well_shown(_appearances(patches, family), truncated)
+        steps.log.objects_set_aside(int(np.count_nonzero(~kept)))
+        patches = list(compress(patches, kept))
+    steps.require_enough(len(patches))
+    return with_mirrors(patches) if mirror and not one_way else patches
+
+
+def _channels(dataset: DataSet, options: TrainingOptions) -> str:
+    """Colour, if most positives and backgrounds have it. Otherwise it would give them away."""
+    if dataset.images.loader.grey:
+        return "GREY"
+    if options.channels:
+        return options.channels
+    sides = [instance.picture for instance in dataset.training.instances], dataset.training.scenes
+    return "COLOUR" if all(mostly_colour(pictures, dataset.images) for pictures in sides) else "GREY"
+
+
+def _appearances(patches: list[Patch], family: PremappedFamily) -> Floats:
+    return family.appearances(Positives(patches, family).plain.samples)
+
+
+def _with_geometry(options: TrainingOptions, empty: PremappedCascade) -> TrainingOptions:
+    """With all that was left to the data, so that a resumed run has the same."""
+    across, down = (round(side * empty.first_scale) for side in empty.views[0].object_size)
+    width, height = empty.window
+    return replace(options, width=width, height=height, object_size=(across, down), channels=empty.channels)
