@@ -124,7 +124,7 @@ def test_the_log_has_opencvs_lines(run):
         r"END>\nTraining until now has taken 0 days 0 hours 0 minutes \d+ seconds.\n"
     )
     assert re.findall(stage, log) == ["0", "1", "2"]
-    assert re.search(r"It finds \d+ of \d+ positives", log)
+    assert re.search(r"It finds (1[789]|20) of 20 positives", log)
 
 
 @pytest.mark.parametrize("flags", ["", "-featureType LBP"])

@@ -35,16 +35,24 @@ class TrainedView:
 
 
 def check_model(
-    model: Cascade, views: Sequence[TrainedView], dataset: DataSet, most_scenes: int | None = None
+    model: Cascade,
+    views: Sequence[TrainedView],
+    dataset: DataSet,
+    *,
+    least_score: float = -np.inf,
+    most_scenes: int | None = None,
 ) -> TrainingRecord:
-    """Counts the held-back objects that are found, and the false alarms in up to `most_scenes` scenes."""
+    """Counts the held-back objects that are found, and the false alarms in up to `most_scenes` scenes.
+
+    An object is found if its window passes every stage with at least `least_score`.
+    """
     trainers = [view.trainer for view in views]
     first = trainers[0]
     held_back, scores = _score_held_back(views, dataset)
     missed = [
         index
         for index in np.argsort(scores).tolist()
-        if scores[index] == -np.inf or scores[index] < model.min_score
+        if scores[index] == -np.inf or scores[index] < least_score
     ]
     scenes = dataset.held_back.scenes[:most_scenes]
     alarms = _false_alarms(model.detector(), scenes, dataset.images)

@@ -9,9 +9,10 @@ import numpy as np
 
 from cv_premap import kernels
 from cv_premap.arrays import Array, Floats
+from cv_premap.families.opencv.training import recipe
 
 _CODES = kernels.splits.CODES
-_KINSHIP = reduce(np.kron, [np.array([[1, 0.15], [0.15, 1]])] * 8)  # 0.15 for each bit that differs
+_KINSHIP = reduce(np.kron, [np.array([[1, recipe.CODE_KINSHIP], [recipe.CODE_KINSHIP, 1]])] * 8)
 
 
 @dataclass(frozen=True)

@@ -10,18 +10,14 @@ import numpy as np
 
 from cv_premap.arrays import Array, Image, Ints
 from cv_premap.families.opencv.model import Trees
+from cv_premap.families.opencv.training import recipe
 from cv_premap.families.opencv.training.cuts import Cut, best_cut, goes_left
 from cv_premap.families.opencv.training.pool import Pool
 from cv_premap.families.opencv.training.samples import Samples
 from cv_premap.training.boosting import Booster
 from cv_premap.training.options import TrainingOptions
 
-_FEWEST_TO_SPLIT = 11
 _LEAST_GAIN = 1e-9  # of a total weight of 1; less is rounding noise
-_DRAWS = {"HAAR": 1500, "LBP": 400}  # a wider search for LBP only fits noise
-_PARENTS = 32  # the best features so far, whose neighbours are tried next
-_STEPS = 320
-_FINALISTS = 3
 
 
 @dataclass(frozen=True)
@@ -54,7 +50,7 @@ class TreeGrower:
         self._booster = booster
         self._rng = rng
         self._discrete = options.boost_type == "DAB"
-        self._draws = options.num_features or _DRAWS[options.feature_type]
+        self._draws = options.num_features or recipe.DRAWS[options.feature_type]
         self._climbs = max(1, round(math.log10(len(pool))) - 2)
 
     def grow(self) -> tuple[Trees, Array] | None:
@@ -68,7 +64,9 @@ class TreeGrower:
         waiting = deque([(np.arange(len(self._windows)), 0)])
         while waiting:
             members, depth = waiting.popleft()
-            may_split = depth == 0 or (depth < self._options.max_depth and len(members) >= _FEWEST_TO_SPLIT)
+            may_split = depth == 0 or (
+                depth < self._options.max_depth and len(members) >= recipe.FEWEST_TO_SPLIT
+            )
             node = self._split(members, members[is_active[members]]) if may_split else None
             if node is None:
                 leaf_of[members] = len(children) - len(nodes)
@@ -108,8 +106,10 @@ class TreeGrower:
         tried = self._pool.distinct(self._pool.draw(self._rng, self._draws))
         gains = samples.gains(tried, masses, self._discrete)
         for _ in range(self._climbs):
-            parents = tried[np.argsort(-gains, kind="stable")[:_PARENTS]]
+            parents = tried[np.argsort(-gains, kind="stable")[: recipe.PARENTS]]
             known = len(tried)
-            tried = self._pool.distinct(np.concatenate([tried, self._pool.vary(self._rng, parents, _STEPS)]))
+            tried = self._pool.distinct(
+                np.concatenate([tried, self._pool.vary(self._rng, parents, recipe.VARIATIONS)])
+            )
             gains = np.concatenate([gains, samples.gains(tried[known:], masses, self._discrete)])
-        return tried[np.argsort(-gains, kind="stable")[:_FINALISTS]]
+        return tried[np.argsort(-gains, kind="stable")[: recipe.FINALISTS]]

@@ -10,6 +10,22 @@ SAMPLE_COPIES = 3
 # A patch is the grey window itself, and is held once more as a sample.
 PATCH_BYTES_PER_PIXEL = 2
 
+# Positives were shrunk by averaging but the detector's layers are not smoothed, so each gets a sharper copy.
+# It gains this many times the detail that a 3x3 blur removes.
+SHARPENING = 1.8
+
+# Each split starts from this many features drawn at random. A wider search for LBP only fits noise.
+DRAWS = {"HAAR": 1500, "LBP": 400}
+# Good features lie near one another, so the search then tries this many variations of this many best ones.
+VARIATIONS = 320
+PARENTS = 32
+# That search only estimates each feature's gain, so this many of the best get their exact cut.
+FINALISTS = 3
+# A node with fewer samples than this stays a leaf, because a split of so few would fit noise.
+FEWEST_TO_SPLIT = 11
+# Most LBP codes are rare, so each shares its weight with similar ones, by this factor for each differing bit.
+CODE_KINSHIP = 0.15
+
 # These cascades scan so fast that visits, not windows, are what mining costs, so each visit seeks more.
 LEAST_QUOTA = 10
 

@@ -42,7 +42,7 @@ def train(request: Request) -> TrainingRecord:
     model = family.model(trainer.stages)
     _save(model, options, checkpoint)
     view = TrainedView(trainer, [trainer.stages], reason)
-    record = check_model(model, [view], steps.dataset, _scenes_to_check(trainer.records))
+    record = check_model(model, [view], steps.dataset, most_scenes=_scenes_to_check(trainer.records))
     steps.note_problems()
     return record
 

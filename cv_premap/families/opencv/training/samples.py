@@ -8,12 +8,12 @@ import numpy as np
 from cv_premap import kernels
 from cv_premap.arrays import Array, Floats, Image, Ints
 from cv_premap.engine.threads import free_threads, parallel_map
+from cv_premap.families.opencv.training import recipe
 from cv_premap.families.opencv.training.pool import Pool
 
 _LARGEST_SHARE = 1024  # features whose histograms fit in the cache together
 _SMALLEST_SHARE = 128  # fewer do not repay the integral images that each share builds
 _MASS_SCALE = 2.0**30  # the sum of all masses must fit in a signed 32-bit half
-_SHARPENING = 1.8  # times the detail that a 3x3 blur removes
 
 
 def haar_norms(windows: Image) -> Array:
@@ -24,7 +24,7 @@ def haar_norms(windows: Image) -> Array:
 def sharpen(windows: Image) -> None:
     """An unsharp mask, in place."""
     blur = np.outer([1, 2, 1], [1, 2, 1]) / 16
-    kernel = np.pad([[1 + _SHARPENING]], 1) - _SHARPENING * blur
+    kernel = np.pad([[1 + recipe.SHARPENING]], 1) - recipe.SHARPENING * blur
     # The windows are filtered as one tall image, some at a time so that the copies stay small.
     for part in np.array_split(windows, len(windows) // 128 + 1):
         apart = np.pad(part, ((0, 0), (1, 1), (0, 0)), "reflect")

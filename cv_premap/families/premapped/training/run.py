@@ -10,6 +10,7 @@ import numpy as np
 from cv_premap.arrays import Array
 from cv_premap.datasets.patches import Instance, Patch
 from cv_premap.families.files import save_cascade
+from cv_premap.families.metadata import checked_names
 from cv_premap.families.premapped.model import PremappedCascade, mirror_view
 from cv_premap.families.premapped.training import recipe
 from cv_premap.families.premapped.training.calibration import calibrated
@@ -33,7 +34,8 @@ def train(request: Request) -> TrainingRecord:
     steps = RunSteps(request, memory_shares(options), grey=grey)
     options, empty = settle(steps, options)
     instances = large_enough(steps, empty)
-    builder = ModelBuilder(steps, options, checkpoint)
+    label = steps.dataset.labelled.label
+    builder = ModelBuilder(steps, options, checked_names([label]) if label else empty.names, checkpoint)
     if options.views == 1:
         builder.train_view(options, empty, instances, checkpoint)
     else:
@@ -44,7 +46,8 @@ def train(request: Request) -> TrainingRecord:
             steps.log.view_start(index, options.views, len(group))
             view_options, view_empty = settle_view(options, empty, group)
             builder.train_view(view_options, view_empty, group, checkpoint and checkpoint.view(index))
-    record = check_model(builder.save(), builder.views, steps.dataset)
+    model = builder.save()
+    record = check_model(model, builder.views, steps.dataset, least_score=model.min_score)
     steps.note_problems()
     return record
 
@@ -59,6 +62,7 @@ class ModelBuilder:
 
     steps: RunSteps
     options: TrainingOptions
+    names: tuple[str, ...]
     checkpoint: Checkpoint | None
     views: list[TrainedView] = field(default_factory=list)
     _finished: list[PremappedCascade] = field(default_factory=list)
@@ -111,12 +115,11 @@ class ModelBuilder:
         models = [*self._finished, *unfinished]
         across, down = np.max([model.padding for model in models], axis=0).tolist()
         views = tuple(view for model in models for view in model.views)
-        label = self.steps.dataset.labelled.label
         joined = replace(
             models[0],
             views=views,
             padding=(across, down),
-            names=(label,) if label else models[0].names,
+            names=self.names,
             options=self.options.shaping_values(self.steps.memory_limited),
         )
         if self.checkpoint:
