@@ -38,7 +38,6 @@ GCC_FLAGS = [
     *("-Wno-unknown-warning-option", "-Wno-maybe-uninitialized"),
 ]
 GCC_KERNEL_FLAGS = ["-O3", "-DCYTHON_INLINE=inline __attribute__((always_inline))"]
-MSVC_FLAGS = ["/std:c++17", "/O2", "/fp:precise"]
 # A compiler takes up to half a gigabyte, and small boards have little to spare.
 JOBS = min(os.cpu_count() or 1, 8)
 
@@ -108,8 +107,6 @@ class BuildKernels(build_ext):
         super().build_extensions()
 
     def flags_for(self, extension: Extension) -> list[str]:
-        if self.compiler.compiler_type == "msvc":
-            return MSVC_FLAGS
         tuning = ["-O2"] if extension.name == RUNTIME else GCC_KERNEL_FLAGS
         return GCC_FLAGS + tuning + extension.extra_compile_args + shlex.split(os.environ.get("CXXFLAGS", ""))
 

@@ -1,11 +1,11 @@
 """Builds the kernels in other ways, runs their tests, and compares detections with the ordinary build's.
 
-    python tools/check_builds.py sanitizers clang plain arm
+    python tools/check_builds.py sanitizers clang generic arm
     python tools/check_builds.py sanitizers --run tools/fuzz.py --seconds 120
 
 sanitizers  AddressSanitizer and UBSan, with GCC
 clang       the compiler of macOS
-plain       the loops that MSVC and unknown CPUs get
+generic     the lane primitives without intrinsics, which unknown CPUs get
 arm         64-bit Arm, under qemu. Needs Debian or Ubuntu with g++-aarch64-linux-gnu and qemu-user.
 
 Run it from a built checkout. CV_PREMAP_BUILD_ISAS limits the instruction sets of the first two.
@@ -73,8 +73,8 @@ def clang(folder: Path) -> Variant:
     return Variant({"CC": "clang", "CXX": "clang++"})
 
 
-def plain(folder: Path) -> Variant:
-    return Variant({"CXXFLAGS": "-DLANES_PLAIN", "CV_PREMAP_BUILD_ISAS": "baseline"})
+def generic(folder: Path) -> Variant:
+    return Variant({"CXXFLAGS": "-DLANES_GENERIC", "CV_PREMAP_BUILD_ISAS": "baseline"})
 
 
 def arm(folder: Path) -> Variant:
@@ -132,7 +132,7 @@ def fetch_arm_python(folder: Path, root: Path) -> None:
     (root / "python").chmod(0o755)
 
 
-VARIANTS = {variant.__name__: variant for variant in (sanitizers, clang, plain, arm)}
+VARIANTS = {variant.__name__: variant for variant in (sanitizers, clang, generic, arm)}
 
 
 def check(name: str, work: Path, script: list[str] | None) -> None:

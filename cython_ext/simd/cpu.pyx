@@ -1,5 +1,7 @@
 """What the CPU and the operating system can run."""
-from simd.lanes cimport cpu_level
+
+cdef extern from "simd/cpu.h":
+    int cpu_level()
 
 
 def level():

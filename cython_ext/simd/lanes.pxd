@@ -23,12 +23,10 @@ cdef extern from "simd/lanes.h" nogil:
     # Memory. No address needs to be aligned.
     Lanes[T] load[T](const T* source)
     void store[T](T* target, Lanes[T] a)
+    enum: PART_BYTES
     enum: PART_WORDS
     void store_part(uint16_t* target, U16 a)
     T lane[T](Lanes[T] a, int index)
-    U16 load_halves(const uint16_t* low, const uint16_t* high)
-    U32 splat_halves(uint32_t low, uint32_t high)
-    U16 load_bytes(const uint8_t* source)
     F32 f32 "splat<float>"(float value)
     I32 i32 "splat<int32_t>"(int32_t value)
     U32 u32 "splat<uint32_t>"(uint32_t value)
@@ -50,25 +48,8 @@ cdef extern from "simd/lanes.h" nogil:
     Lanes[T] minimum[T](Lanes[T] a, Lanes[T] b)
     Lanes[T] maximum[T](Lanes[T] a, Lanes[T] b)
     Lanes[T] absolute[T](Lanes[T] a)
-    F32 square_root(F32 a)
-    F32 multiply_add(F32 a, F32 b, F32 c)
-    U16 multiply_high(U16 a, U16 b)
-    I16 multiply_high(I16 a, I16 b)
-    I32 dot_pairs(I16 a, I16 b)
 
-    uint32_t less_bits[T](Lanes[T] a, Lanes[T] b)
     int count_bits(uint32_t bits)
-    void store_chosen[T](T* target, Lanes[T] a, uint32_t bits)
-
-    cdef cppclass Mask32 "Mask<int32_t>":
-        Mask32 operator&(Mask32)
-    cdef cppclass Mask16 "Mask<int16_t>":
-        pass
-    Mask32 less(F32 a, F32 b)
-    Mask32 less(I32 a, I32 b)
-    Mask16 less(I16 a, I16 b)
-    I32 add_where(Mask32 mask, I32 a, I32 b)
-    I16 add_where(Mask16 mask, I16 a, I16 b)
 
     # Every other lane of a followed by b, and the inverse. Four rounds of either transpose 16 x 16.
     Lanes[T] evens[T](Lanes[T] a, Lanes[T] b)
@@ -79,15 +60,37 @@ cdef extern from "simd/lanes.h" nogil:
     F32 sum_eights(F32* vectors)
     I32 sum_eights(I32* vectors)
 
+    Lanes[T] last_lane[T](Lanes[T] a)
+    Lanes[T] running_sum[T](Lanes[T] a)
+
+
+# The primitives that differ by target. generic.h says what each does.
+cdef extern from "simd/lanes.h" namespace "target" nogil:
+    U16 load_halves(const uint16_t* low, const uint16_t* high)
+    U32 splat_halves(uint32_t low, uint32_t high)
+    U16 load_bytes(const uint8_t* source)
+
+    F32 square_root(F32 a)
+    F32 multiply_add(F32 a, F32 b, F32 c)
+    U16 multiply_high(U16 a, U16 b)
+    I16 multiply_high(I16 a, I16 b)
+    I32 dot_pairs(I16 a, I16 b)
+
+    uint32_t less_bits[T](Lanes[T] a, Lanes[T] b)
+    void store_chosen[T](T* target, Lanes[T] a, uint32_t bits)
+    cdef cppclass Mask32 "target::Mask<int32_t>":
+        Mask32 operator&(Mask32)
+    cdef cppclass Mask16 "target::Mask<int16_t>":
+        pass
+    Mask32 less(F32 a, F32 b)
+    Mask32 less(I32 a, I32 b)
+    Mask16 less(I16 a, I16 b)
+    I32 add_where(Mask32 mask, I32 a, I32 b)
+    I16 add_where(Mask16 mask, I16 a, I16 b)
+
     Lanes[T] lookup32[T](const T* table, I32 index)
     enum: LOOKUP_WORDS
     uint16_t lookup_code(int place)
     U16 lookup_words(const uint16_t* words, const int32_t* starts, U16 codes)
-
-    enum: PART_BYTES
     U16 table_bit(const uint8_t* table, U16 code)
     void gather_words(const uint16_t* words, const int32_t* starts, U16* columns)
-    Lanes[T] last_lane[T](Lanes[T] a)
-    Lanes[T] running_sum[T](Lanes[T] a)
-
-    int cpu_level()

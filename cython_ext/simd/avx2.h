@@ -1,0 +1,53 @@
+// AVX2 with FMA: two registers hold the lanes.
+#pragma once
+#define PART_BYTES 32
+#define X86(name) _mm256_##name
+#define X86_INT __m256i
+#include "x86.h"
+
+namespace target {
+
+LANES_INLINE U16 load_bytes(const uint8_t* from) {
+    RETURN_PARTS(U16, _mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i*)from + p)));
+}
+LANES_INLINE __m256i load_runs(const uint16_t* words, const int32_t* starts, int row) {
+    return _mm256_set_m128i(load_run(words, starts, row + 8), load_run(words, starts, row));
+}
+LANES_INLINE F32 multiply_add(F32 a, F32 b, F32 c) {
+    RETURN_PARTS(F32, _mm256_fmadd_ps(a.part[p], b.part[p], c.part[p]));
+}
+
+PRIMITIVE uint32_t less_bits(Lanes<T> a, Lanes<T> b) {
+    uint32_t bits = 0;
+    auto less = [&](int p) { return (__m256i)(a.part[p] < b.part[p]); };
+    if constexpr (sizeof(T) == 4) {
+        EACH(p, 2) bits |= uint32_t(_mm256_movemask_ps((F32::Part)less(p))) << 8 * p;
+    } else {
+        // Packing interleaves the two parts by 64 bits, and 0xd8 (the order 0, 2, 1, 3) undoes that.
+        bits = _mm256_movemask_epi8(_mm256_permute4x64_epi64(_mm256_packs_epi16(less(0), less(1)), 0xd8));
+    }
+    return bits;
+}
+
+// Looks in each eight entries, and chooses among those by bits 3 and 4 of the index.
+PRIMITIVE Lanes<T> lookup32(const T* table, I32 index) {
+    Lanes<T> r;
+    EACH(p, 2) {
+        const __m256i at = (__m256i)index.part[p];
+        auto eight = [&](int k) { return _mm256_permutevar8x32_ps(_mm256_loadu_ps((const float*)table + 8 * k), at); };
+        const __m256 bit3 = (__m256)_mm256_slli_epi32(at, 28), bit4 = (__m256)_mm256_slli_epi32(at, 27);
+        r.part[p] = (typename Lanes<T>::Part)_mm256_blendv_ps(_mm256_blendv_ps(eight(0), eight(1), bit3), _mm256_blendv_ps(eight(2), eight(3), bit3), bit4);
+    }
+    return r;
+}
+LANES_INLINE U16 lookup_words(const uint16_t* words, const int32_t* starts, U16 codes) {
+    RETURN_PARTS(U16, _mm256_shuffle_epi8(_mm256_loadu2_m128i((const __m128i*)(words + starts[2 * p + 1]), (const __m128i*)(words + starts[2 * p])), (__m256i)codes.part[p]));
+}
+// There is no 16-bit shift by lane, so the byte is multiplied by 2 ** (7 - bit), from `factors`.
+LANES_INLINE U16 table_bit(const uint8_t* table, U16 code) {
+    const __m256i factors = _mm256_set1_epi64x(0x0102040810204080);
+    auto half = [&](int h, int p) { return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)table + h)), (__m256i)(code.part[p] >> 3)); };
+    RETURN_PARTS(U16, (U16::Part)_mm256_blendv_epi8(half(0, p), half(1, p), (__m256i)code.part[p]) * (U16::Part)_mm256_shuffle_epi8(factors, (__m256i)(code.part[p] & 7)) << 8);
+}
+
+}  // namespace target
