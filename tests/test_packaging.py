@@ -34,7 +34,7 @@ def test_the_import_leaves_out_what_is_slow():
 
 
 def test_kernels_hide_none_of_the_users_modules():
-    names = {path.stem for path in (CHECKOUT / "cython_ext").glob("*.pyx")}
+    names = {path.stem for path in (CHECKOUT / "cython_ext").glob("*/*.pyx")}
     modules = modules_after(f"from cv_premap import kernels\nfor name in {names}: getattr(kernels, name)")
     assert "cv_premap.kernels.grouping" in modules
     assert not modules & names

@@ -138,9 +138,9 @@ def fit(values, weights, targets, candidates, pre_map, by_coordinate=False):
 
 
 @pytest.mark.parametrize("pre_map", MAPPINGS)
-def test_plane_is_the_ridge_least_squares_solution(isa, pre_map):
+def test_hyperplane_is_the_ridge_least_squares_solution(isa, pre_map):
     values, weights, targets = fitting_problem(701)
-    loss, reference, plane, dots = fit(values, weights, targets, values[:1], pre_map)
+    loss, reference, coefficients, dots = fit(values, weights, targets, values[:1], pre_map)
     mapped = twin.premap(pre_map, values, reference)
     means = weights @ mapped
     centred = mapped - means
@@ -150,8 +150,10 @@ def test_plane_is_the_ridge_least_squares_solution(isa, pre_map):
     expected *= 8191 / np.abs(expected).max()
     # What each dimension adds to the projection: a coefficient means little where the values hardly vary.
     spreads = centred.std(axis=0)
-    np.testing.assert_allclose(plane * spreads, expected * spreads, atol=0.003 * (expected * spreads).max())
-    np.testing.assert_array_equal(dots, mapped @ plane)
+    np.testing.assert_allclose(
+        coefficients * spreads, expected * spreads, atol=0.003 * (expected * spreads).max()
+    )
+    np.testing.assert_array_equal(dots, mapped @ coefficients)
 
     spread = np.sqrt(weights @ (dots - weights @ dots) ** 2)
     bins = np.clip((dots - weights @ dots) / spread * 2 + 6, 0, 11).astype(int)

@@ -3,6 +3,8 @@ from libc.stdint cimport uintptr_t
 from libc.stdlib cimport free, malloc
 
 
+# A buffer owns one allocation, of which `size` bytes can be used once its address is aligned for lanes. It
+# starts as zeros, and whoever holds it must call `release`.
 cdef struct Buffer:
     void* memory
     size_t size

@@ -8,10 +8,17 @@ from engine.records cimport GREY, OPPONENT
 
 cdef enum:
     RUN = 256  # pixels converted at a time
+    # BT.601's weights of 0.114, 0.587 and 0.299, rounded as OpenCV does to sum to 2 ** GREY_BITS.
+    GREY_BITS = 15
+    BLUE_WEIGHT = 3735
+    GREEN_WEIGHT = 19235
+    RED_WEIGHT = 9798
 
 
+# A level is the image halved some number of times, and level 0 is the image itself. Its planes follow one
+# another with no gaps between rows. Kernels load whole lanes, so 32 bytes past any row may be read.
 cdef struct Level:
-    uint8_t* pixels  # plane after plane; 32 bytes past any row may be read
+    uint8_t* pixels
     int width
     int height
 
@@ -21,10 +28,12 @@ cdef inline uint8_t* row_of(const Level* level, int plane, int y) noexcept nogil
 
 
 cdef inline uint8_t grey_of(const uint8_t* bgr) noexcept nogil:
-    return (3735 * bgr[0] + 19235 * bgr[1] + 9798 * bgr[2] + 16384) >> 15
+    cdef int total = <int>BLUE_WEIGHT * bgr[0] + <int>GREEN_WEIGHT * bgr[1] + <int>RED_WEIGHT * bgr[2]
+    return (total + (1 << (GREY_BITS - 1))) >> GREY_BITS
 
 
 cdef inline void take_roots(const uint8_t* values, Py_ssize_t count, uint8_t* roots) noexcept nogil:
+    """255 * sqrt(value / 255), rounded, which keeps the range of a byte and brings out detail in shadow."""
     cdef Py_ssize_t i
     for i in range(count):
         roots[i] = <int>(sqrtf(<float>(255 * values[i])) + <float>0.5)

@@ -1,5 +1,6 @@
 # Bilinear resampling, equal bit for bit to OpenCV's INTER_LINEAR_EXACT, one row at a time.
 # Positions outside the source repeat its edge, which is all that border padding takes.
+# As in OpenCV, the weights on each axis are out of 256, so a pixel's total has 16 bits of fraction.
 from libc.math cimport rint
 from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t
 from libc.string cimport memset
@@ -14,13 +15,19 @@ from engine.records cimport Layer
 from engine.scanner cimport round_up
 
 
+# A piece is one call of `lookup_words` towards 16 pixels of a layer's row. It fetches each pixel's two
+# source columns into neighbouring lanes, and weighs them. When the layer is much smaller than its level,
+# one lookup cannot reach every column, so several pieces are added, each with no weight for the pixels out
+# of its reach.
 cdef struct Piece:
-    # One lookup towards 16 pixels. Those out of its reach have no weight in it.
     uint16_t codes[32]
     int16_t weights[32]
     int32_t starts[16]
 
 
+# A resampler makes the rows of one layer. It first blends two rows of the level into `blended`, and then
+# blends across that. Every row takes the same columns, so `plan_rows` works out the pieces once. The plan
+# and the blended row both live in `buffer`.
 cdef struct Resampler:
     Buffer buffer
     const Level* level
@@ -33,7 +40,7 @@ cdef struct Resampler:
 
 
 cdef inline int locate(double ratio, double place, int length, int* weight) noexcept nogil:
-    """The first of two neighbouring source samples. The second has `weight` out of 256."""
+    """The first of two neighbouring source pixels. The second has `weight` out of 256."""
     cdef double position = min(max(ratio * (place + 0.5) - 0.5, 0.0), length - 1.0)
     cdef int whole = <int>position
     weight[0] = <int>rint(256 * (position - whole))
@@ -42,6 +49,7 @@ cdef inline int locate(double ratio, double place, int length, int* weight) noex
 
 cdef inline int pixels_in_reach(double ratio) noexcept nogil:
     """How many neighbouring pixels are sure to have their sources within one lookup."""
+    # Each pixel takes two lanes, and the last needs two source columns. The millionth allows for rounding.
     return <int>min((<int>LOOKUP_WORDS - 2) / (ratio * 1.000001) + 1, <int>LOOKUP_WORDS / 2.0)
 
 
@@ -83,7 +91,8 @@ cdef inline bint plan_rows(Resampler* self, const Level* level, const Layer* lay
 
 cdef inline U16 blend_across(const uint16_t* blended, const Piece* piece, int pieces) noexcept nogil:
     """Sixteen pixels, in the high halves of 32-bit lanes."""
-    # Undoes the offset that made the blended values signed, and rounds.
+    # The blended values were made signed by taking off 2 ** 15, and their weights sum to 2 ** 8, so adding
+    # 2 ** 23 undoes that. Adding 2 ** 15, which is half of the result's unit, rounds.
     cdef I32 total = i32((1 << 23) + (1 << 15))
     cdef int k
     for k in range(pieces):
@@ -122,7 +131,7 @@ cdef inline void resample_row(const Resampler* self, int plane, int y, uint16_t*
         store(
             blended + 32 * run,
             (load_bytes(above + 32 * run) * above_weight + load_bytes(below + 32 * run) * below_weight)
-            ^ u16(0x8000),
+            ^ u16(0x8000),  # takes off 2 ** 15, as `dot_pairs` multiplies signed numbers
         )
     if self.pieces == 1:
         blend_row(self, 1, row)

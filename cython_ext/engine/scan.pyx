@@ -21,7 +21,7 @@ cdef extern from "<thread>" nogil:
     void yield_thread "std::this_thread::yield"()
 
 cdef enum:
-    MAX_LEVELS = 32
+    MAX_LEVELS = 32  # a side that fits an int is empty after that many halvings
     # A thread gives back scratch memory beyond this after a scan.
     KEPT_SCRATCH = 64 << 20
     LONG_SCAN = 100_000_000  # pixels, from which Ctrl-C is worth looking for
@@ -76,6 +76,7 @@ cdef class Pyramid:
             raise MemoryError
         for k in range(levels):
             self.levels[k].pixels = pixels + starts[k]
+        # A strip must halve to whole rows on every level, so that threads can make strips independently.
         self.strip_rows = max(32, 1 << (levels - 1))
         self.strips = (image.shape[0] + self.strip_rows - 1) // self.strip_rows
 
@@ -132,6 +133,9 @@ cdef class Pyramid:
             raise MemoryError
 
 
+# The allowance is what a scan may still use, shared by all its threads. It keeps a model that rejects too
+# little from taking all the memory or running for hours. Once any bit of `failures` is set, all threads
+# stop.
 cdef struct Allowance:
     atomic[int64_t] hits
     atomic[int64_t] work
@@ -139,6 +143,8 @@ cdef struct Allowance:
     atomic[int] failures
 
 
+# A job is one band's place in its layer, and the hits found there. Each job keeps its own hits, so threads
+# need no lock and the order of the results does not depend on which thread took which job.
 cdef struct Job:
     int layer
     int top
@@ -148,6 +154,8 @@ cdef struct Job:
     size_t hit_count
 
 
+# A visit is one thread's work on one job. The family sees only the band, and the band's functions find the
+# rest from its address.
 cdef struct Visit:
     Band band  # first, so that the band's address is the visit's
     Job* job
@@ -235,7 +243,7 @@ cdef class Scan:
         for index in range(count):
             self.pixels += <double>self.layers[index].width * self.layers[index].height
         cdef double band_pixels = self.scanner.band_pixels
-        if threads > 1:
+        if threads > 1:  # two bands or more for each thread, so that they finish at about the same time
             band_pixels = min(band_pixels, self.pixels / (2 * threads))
         for index in range(count):
             self.cut_into_bands(index, band_pixels)

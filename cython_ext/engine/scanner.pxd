@@ -8,6 +8,9 @@ from libc.stdint cimport uint16_t
 from engine.records cimport Hit
 
 
+# A band is a horizontal strip of one layer, and is the unit of work that a thread takes. Neighbouring bands
+# overlap by a window's height, but each window belongs to just one. A family reaches pixels, memory and the
+# list of hits only through the band's functions, so it needs to know nothing of pyramids or threads.
 cdef struct Band:
     int width  # pixels in a row
     int height  # rows that may be read
@@ -25,6 +28,8 @@ cdef struct Band:
     bint (*spend)(Band* band, Py_ssize_t work) noexcept nogil
 
 
+# A scanner is a compiled model as the driver sees it: a function that scans one band, the model that is
+# passed back to that function, and the two sizes that decide how layers are cut into bands.
 cdef struct Scanner:
     void (*scan)(const void* cascade, Band* band) noexcept nogil
     const void* cascade

@@ -4,6 +4,9 @@ from libc.stdint cimport int32_t, uint16_t, uint32_t
 from simd.lanes cimport I16, I32, U16, as_i16, as_u16, evens, load, multiply_high, odds, splat_halves
 
 
+# A grid is an integral image over cells: each entry holds, for every channel, the sum of all cells above
+# and to the left of it. A window is named by the index of the entry at its top left corner. In detection
+# the grid covers a band. In training it is a stack of samples, each the integral of one window.
 cdef struct Grid:
     const void* corners  # the integral's entries, row after row
     Py_ssize_t stride  # entries in a row
@@ -12,16 +15,19 @@ cdef struct Grid:
     int rows
 
 
+# A block is the part of a window that one weak classifier looks at. It is 2 x 2 sub-blocks, and these
+# fields give the top left one, in cells from the window's corner.
 cdef struct Block:
-    # In cells. The block is 2 x 2 sub-blocks of this width and height.
     int32_t x
     int32_t y
     int32_t width
     int32_t height
 
 
+# A batch holds one block's descriptors in 16 windows, as eight pairs. Each row of 32 values is the same
+# quarter of both windows of a pair, which fills one vector. A descriptor's scale is known only when all of
+# it has been summed, so values are stored unscaled and multiplied by their gains as they are read.
 cdef struct Batch:
-    # One block in 16 windows. Each row of 32 holds a quarter of two windows' descriptors, before scaling.
     uint16_t values[8][4][32]
     uint32_t gains[16]  # out of 65536, in both halves of the word
     uint16_t gain_mask[32]  # the lanes that take their window's gain

@@ -10,7 +10,13 @@ from simd.lanes cimport F32, I32, f32, i32, load, maximum, minimum, square_root,
 
 cdef enum:
     SIDE = VALUES + 2  # x and y come last
-    ENTRIES = 36  # on and below the diagonal
+    ENTRIES = SIDE * (SIDE + 1) // 2  # on and below the diagonal
+    NOISE_VARIANCE = 4  # a flat window counts as having a spread of two levels
+    # A descriptor's values have 12 bits. The logarithm's diagonal is at most 9.62, which is 3694 units.
+    # The entries off it are at most half of that in size, and so can have twice the units.
+    LARGEST = 4095
+    DIAGONAL_UNIT = 384
+    OFF_DIAGONAL_UNIT = 768
 
 
 cdef inline int entry_at(int i, int j) noexcept nogil:
@@ -37,7 +43,7 @@ cdef inline void region_moments(
 
 
 cdef inline void window_scales(const Grid* grid, const int32_t* windows, F32* scales) noexcept nogil:
-    """One over each value's spread in the whole window. A flat window counts as slightly noisy."""
+    """One over each value's spread in the whole window."""
     cdef I32 moments[16]
     cdef F32 mean, share = f32(1.0 / (CELL * CELL * grid.columns * grid.rows))
     cdef int k
@@ -45,7 +51,7 @@ cdef inline void window_scales(const Grid* grid, const int32_t* windows, F32* sc
     for k in range(VALUES):
         mean = to_f32(moments[SUMS + k]) * share
         scales[k] = f32(1) / square_root(
-            maximum(to_f32(moments[SQUARES + k]) * share - mean * mean, f32(0)) + f32(4)
+            maximum(to_f32(moments[SQUARES + k]) * share - mean * mean, f32(0)) + f32(NOISE_VARIANCE)
         )
 
 
@@ -89,6 +95,7 @@ cdef inline void covariance(
 cdef inline F32 with_position(I32 moment, I32 total, I32 start, int length, F32 share) noexcept nogil:
     # In whole numbers, where the wrap-around and the distance from the origin cancel exactly.
     cdef I32 twice_centred = moment + moment - total * (start + start + i32(length - 1))
+    # Positions from 0 to length - 1 have a variance of (length^2 - 1) / 12, and doubled ones four times that.
     return to_f32(twice_centred) * share / square_root(f32((length * length - 1) / 3.0))
 
 
@@ -123,6 +130,8 @@ cdef inline void sweep(F32* matrix, int pivot) noexcept nogil:
 
 cdef inline void logarithm(const F32* matrix, F32* result) noexcept nogil:
     """log(I + C / 0.02) as a sum of three inverses, within 0.026 for eigenvalues of C up to 100."""
+    # For a number c, log(1 + c / 0.02) is close to 9.62 minus the sum of weight / (c + pole), a rational
+    # function fitted over that range. On a matrix each fraction is an inverse, so no eigenvectors are needed.
     cdef float[3] poles = [0.06925989, 1.43423008, 40.62168918]
     cdef float[3] weights = [0.18451001, 4.57087071, 152.07912041]
     cdef float identity[ENTRIES]
@@ -150,8 +159,8 @@ cdef inline void logarithm(const F32* matrix, F32* result) noexcept nogil:
 
 
 cdef inline I32 quantised(F32 value, float unit) noexcept nogil:
-    # The gain of a batch takes one off again.
-    return to_i32(minimum(maximum(value * f32(unit), f32(0)), f32(4095)) + f32(1.5))
+    # A half rounds, and the gain of a batch, which is just below 1, takes the whole one off again.
+    return to_i32(minimum(maximum(value * f32(unit), f32(0)), f32(LARGEST)) + f32(1.5))
 
 
 cdef inline void describe_cov(
@@ -170,13 +179,13 @@ cdef inline void describe_cov(
     covariance(grid, block, windows, matrix)
     logarithm(matrix, logs)
     for i in range(SIDE // 2):
-        words[i] = quantised(logs[entry_at(2 * i, 2 * i)], 384) | (
-            quantised(logs[entry_at(2 * i + 1, 2 * i + 1)], 384) << 16
+        words[i] = quantised(logs[entry_at(2 * i, 2 * i)], DIAGONAL_UNIT) | (
+            quantised(logs[entry_at(2 * i + 1, 2 * i + 1)], DIAGONAL_UNIT) << 16
         )
     for i in range(SIDE):
         for j in range(i):
-            words[count] = quantised(f32(shift) + logs[entry_at(i, j)], 768) | (
-                quantised(f32(shift) - logs[entry_at(i, j)], 768) << 16
+            words[count] = quantised(f32(shift) + logs[entry_at(i, j)], OFF_DIAGONAL_UNIT) | (
+                quantised(f32(shift) - logs[entry_at(i, j)], OFF_DIAGONAL_UNIT) << 16
             )
             count += 1
     for j in range(2):

@@ -24,8 +24,8 @@ cdef enum:
     WITH_X = 12
     WITH_Y = 18
     PRODUCTS = 24
-    MOMENTS = 40
-    PADDED_MOMENTS = 48
+    MOMENTS = 40  # those 24 and the 15 products, rounded up to a multiple of 32 bytes
+    PADDED_MOMENTS = 48  # three whole vectors
 
 
 cdef inline int product_at(int value, int earlier) noexcept nogil:
@@ -41,7 +41,9 @@ cdef inline I32 magnitude(F32 dx, F32 dy) noexcept nogil:
 
 
 cdef inline I32 angle(F32 dx, F32 dy) noexcept nogil:
-    """arctan(|Ix| / |Iy|) at 160 to a radian, as 45 degrees plus a cubic for the rest."""
+    """arctan(|Ix| / |Iy|) at 160 to a radian, so that a right angle, 251, fits a byte."""
+    # This is pi / 4 + arctan(slope), and for |s| <= 1, arctan(s) is within 0.005 of 0.9724 s - 0.1919 s^3.
+    # Times 160, those are 125.66 (and 0.5 to round), 155.58 and 30.7. The 1e-3 keeps a flat pixel finite.
     cdef F32 slope = (dx - dy) / (dx + dy + f32(1e-3))
     return to_i32(f32(126.16) + slope * (f32(155.58) - f32(30.7) * slope * slope))
 
@@ -54,6 +56,7 @@ cdef inline void pixel_values(const Smoother* rows, int y, Py_ssize_t x, I16* va
     cdef I16 dx = absolute(right - left), dy = absolute(below - above)
     cdef F32 even_dx = even_floats(dx), even_dy = even_floats(dy)
     cdef F32 odd_dx = odd_floats(dx), odd_dy = odd_floats(dy)
+    # Smoothed pixels are 16 times too large, so this is twice the first derivatives and 4 times the second.
     values[0] = dx >> 3
     values[1] = dy >> 3
     values[2] = as_i16(magnitude(even_dx, even_dy) | (magnitude(odd_dx, odd_dy) << 16)) >> 3

@@ -13,10 +13,12 @@ from engine.scanner cimport Band
 from premapped.smoothing cimport Smoother, smooth_next_rows, smoother_size, start_smoother
 
 
+# The spec says how a model turns pixels into descriptors, and is the same for all its views and weak
+# classifiers. `kind` is a FeatureType and `mapping` is a Mapping.
 cdef struct DescriptorSpec:
     int kind
     int mapping
-    uint16_t gains[32]  # HOG: each channel's scale, twice over
+    uint16_t gains[32]  # HOG: each channel's scale out of 65536, repeated to fill a vector
 
 
 cdef inline Py_ssize_t corner_size(const DescriptorSpec* spec) noexcept nogil:
@@ -51,7 +53,7 @@ cdef inline void start_batches(int kind, Batch* batch) noexcept nogil:
         start_hog_batches(batch)
     else:
         store(&batch.gain_mask[0], u16(0))
-        store(&batch.fixed_gain[0], u16(0xFFFF))
+        store(&batch.fixed_gain[0], u16(0xFFFF))  # as near to 1 as a gain can be
 
 
 cdef inline int prepare_batch(int kind, const Block* block, Batch* batch) noexcept nogil:
@@ -68,5 +70,6 @@ cdef inline void describe_batch(
         describe_hog(grid, block, windows, pairs, prepared, batch)
     else:
         # The mappings need non-negative values, and get each entry's positive and negative part.
-        # The baseline is shifted so that nothing is cut off, and stays linear.
+        # The baseline is shifted so that nothing is cut off, and stays linear. An entry has 768 units to 1,
+        # so 2.66 puts zero at 2043, about the middle of the range from 0 to 4095.
         describe_cov(grid, block, windows, pairs, 2.66 if mapping == NONE else 0, batch)

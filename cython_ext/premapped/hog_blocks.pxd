@@ -13,7 +13,9 @@ cdef enum:
     NORMALISED_CHANNELS = 13  # the first 12 make the norm; the last three are plain means
     UNIT = 4096  # a normalised descriptor's length
     MEAN_UNIT = 4  # of a plane's mean
-    EPSILON = 28  # about 0.02 of the brightness range, per pixel
+    # Added to the norm for each cell, so that noise in a flat block is not magnified. An orientation channel
+    # is 5.5 times the mean gradient, so this is a gradient of 0.02 of the brightness range: 5.5 * 0.02 * 255.
+    EPSILON = 28
 
 
 cdef inline void start_hog_batches(Batch* batch) noexcept nogil:
@@ -24,6 +26,7 @@ cdef inline void start_hog_batches(Batch* batch) noexcept nogil:
 
 cdef inline int prepare_hog_block(Batch* batch, const Block* block) noexcept nogil:
     """Returns the boost: small blocks' sums are multiplied up, so that a 16-bit gain can scale them all."""
+    # A cell is at most 255, so a sub-block's sum times 256 // area still fits 16 bits.
     cdef int area = block.width * block.height, boost = 256 // area
     store(
         &batch.fixed_gain[0],
@@ -35,6 +38,7 @@ cdef inline int prepare_hog_block(Batch* batch, const Block* block) noexcept nog
 cdef inline void describe_hog(
     const Grid* grid, const Block* block, const int32_t* windows, int pairs, int boost, Batch* batch
 ) noexcept nogil:
+    # A mask over pairs of channels: the first 12 of each window's 16.
     cdef int32_t[16] in_norm = [-1, -1, -1, -1, -1, -1, 0, 0, -1, -1, -1, -1, -1, -1, 0, 0]
     cdef const uint16_t* origin = <const uint16_t*>grid.corners + (block.y * grid.stride + block.x) * CHANNELS
     cdef Py_ssize_t across = block.width * CHANNELS, down = block.height * grid.stride * CHANNELS

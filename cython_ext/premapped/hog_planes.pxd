@@ -16,6 +16,11 @@ from premapped.smoothing cimport Smoother, smoothed_row
 
 cdef enum:
     CHANNELS = 16
+    # 65536 * (2 - 2 cos(20 degrees)): what `distances_to_bins` gives back after taking off a whole 2.
+    TENT_REMAINDER = 7905
+    COLUMN_LIMIT = 32767 // CELL  # so that a cell's four columns add up within the signed range
+    # A column of a missing colour plane: four rows of the neutral 128, times the smoother's 16, halved.
+    NEUTRAL_COLUMN = CELL * 128 * 16 // 2
 
 
 cdef inline size_t hog_cells_size(int width) noexcept nogil:
@@ -24,6 +29,8 @@ cdef inline size_t hog_cells_size(int width) noexcept nogil:
 
 cdef inline void add_orientations(I16 dx, I16 dy, I16* sums) noexcept nogil:
     """Adds half the gradient's distance from each of nine axes, 20 degrees apart."""
+    # 32768 times the cosine and sine of 20 k degrees; `multiply_high` divides by 65536, which halves them.
+    # Axis 0 needs neither, and axes 5 to 8 mirror 4 to 1.
     cdef int16_t[5] cosines = [0, 30792, 25102, 16384, 5690]
     cdef int16_t[5] sines = [0, 11207, 21063, 28378, 32270]
     cdef I16 along, across
@@ -33,6 +40,7 @@ cdef inline void add_orientations(I16 dx, I16 dy, I16* sums) noexcept nogil:
         along = multiply_high(dy, i16(cosines[k]))
         across = multiply_high(dx, i16(sines[k]))
         sums[k] = sums[k] + absolute(along - across)
+        # Both products were rounded down, by a half on average. That cancels above, and adds up to 1 here.
         sums[9 - k] = sums[9 - k] + absolute(along + across + i16(1))
 
 
@@ -46,7 +54,7 @@ cdef inline void distances_to_bins(I16* sums) noexcept nogil:
     for k in range(9):
         own = sums[k]
         after = first if k == 8 else sums[k + 1]
-        sums[k] = before + after - own - own + multiply_high(own, i16(7905))
+        sums[k] = before + after - own - own + multiply_high(own, i16(TENT_REMAINDER))
         before = own
 
 
@@ -113,9 +121,9 @@ cdef inline void sum_cell_row(
         distances_to_bins(sums)
         # Brings what could pass 32767 in a cell back into the signed range.
         for k in range(9, 13):
-            sums[k] = as_i16(minimum(as_u16(sums[k]), u16(8191)))
+            sums[k] = as_i16(minimum(as_u16(sums[k]), u16(COLUMN_LIMIT)))
         for k in range(3):
-            sums[13 + k] = sums[13 + k] >> 1 if k < planes else i16(128 * 32)
+            sums[13 + k] = sums[13 + k] >> 1 if k < planes else i16(NEUTRAL_COLUMN)
         store_cells(sums, load(gains), cells + 8 * CHANNELS * run)
 
 

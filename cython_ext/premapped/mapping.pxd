@@ -12,6 +12,7 @@ cdef inline F32 odd_floats(I16 values) noexcept nogil:
 
 
 cdef inline I32 chi_square(F32 value, F32 reference) noexcept nogil:
+    """The 1 in the divisor keeps it from being zero."""
     cdef F32 difference = value - reference
     return to_i32(difference * difference / (value + reference + f32(1)))
 

@@ -22,8 +22,13 @@ cdef enum:
     CHUNK = 1024
     EARLY_WEAKS = 24
     LATE_WEAKS = 16  # at a time, between requests for work
+    BAND_BYTES = 8 << 20  # of integral, beyond which a layer is cut into bands
+    SAMPLE_RUN = 32  # samples scored together; so few stay in cache through all the weak classifiers
 
 
+# A view is the cascade for one shape of object: its window in cells, its weak classifiers, and the
+# regressors that adjust the box of a window that passes. The records belong to NumPy arrays, which
+# CompiledModel keeps alive.
 cdef struct View:
     int columns
     int rows
@@ -33,6 +38,8 @@ cdef struct View:
     Py_ssize_t regressor_count
 
 
+# A model is one or more views that share their descriptors, so one integral of a band serves them all.
+# Scans only read it, and any number of threads may do so at once.
 cdef struct Model:
     DescriptorSpec spec
     View views[MAX_VIEWS]
@@ -138,7 +145,8 @@ cdef void scan_band(const void* cascade, Band* band) noexcept nogil:
     cdef Py_ssize_t rows_size = round_up(integral_scratch_size(&model.spec, band.width), 64)
     cdef Py_ssize_t integral_size = round_up((rows + 1) * row_size + 64, 64)
     cdef Py_ssize_t places = round_up(<Py_ssize_t>columns * rows + 16, 16)
-    cdef char* memory = <char*>band.scratch(band, rows_size + integral_size + 8 * places * model.view_count)
+    cdef Py_ssize_t queues_size = (sizeof(int32_t) + sizeof(float)) * places * model.view_count
+    cdef char* memory = <char*>band.scratch(band, rows_size + integral_size + queues_size)
     if memory == NULL:
         return
     cdef char* corners = memory + rows_size
@@ -171,6 +179,8 @@ cdef void scan_band(const void* cascade, Band* band) noexcept nogil:
         report_hits(model, index, &grid, queues + index, band)
 
 
+# A crop is one training window's pixels, made to look like a band. Samples are thus integrated by the very
+# code that detection runs.
 cdef struct Crop:
     Band band  # first, so that the band's address is the crop's
     const uint8_t* pixels
@@ -199,7 +209,8 @@ cdef class CompiledModel:
         self.model.spec.kind, self.model.spec.mapping = kind, mapping
         for i in range(32):
             self.model.spec.gains[i] = gains[i % 16]
-        self.scanner = Scanner(scan_band, &self.model, 0, (128 << 20) // corner_size(&self.model.spec))
+        cdef int band_pixels = CELL * CELL * BAND_BYTES // corner_size(&self.model.spec)
+        self.scanner = Scanner(scan_band, &self.model, 0, band_pixels)
         for columns, rows, weaks, regressors in views:
             view = self.model.views + self.model.view_count
             view.columns, view.rows = columns, rows
@@ -251,23 +262,22 @@ cdef class CompiledModel:
 
     def score(self, const uint8_t[:, ::1] samples, double[::1] scores):
         """Sets the scores of the samples that pass, and leaves the others alone."""
-        cdef int32_t windows[48]
-        cdef float sums[48]
+        cdef int32_t windows[SAMPLE_RUN + 16]
+        cdef float sums[SAMPLE_RUN + 16]
         cdef const View* view = self.model.views
         cdef Queue queue
         cdef Grid grid
         cdef Py_ssize_t i, start = 0
         with nogil:
             while start < samples.shape[0]:
-                # So few stay in cache through all the weak classifiers.
-                queue = Queue(&windows[0], &sums[0], min(32, samples.shape[0] - start))
+                queue = Queue(&windows[0], &sums[0], min(<Py_ssize_t>SAMPLE_RUN, samples.shape[0] - start))
                 grid = self.grid_over(&samples[start, 0])
-                for i in range(48):
+                for i in range(SAMPLE_RUN + 16):
                     windows[i], sums[i] = i * self.sample_corners(), 0
                 sift_queue(&self.model.spec, &grid, view.weaks, 0, view.weak_count, &queue)
                 for i in range(queue.count):
                     scores[start + windows[i] // self.sample_corners()] = sums[i]
-                start += 32
+                start += SAMPLE_RUN
 
     def describe(
         self, const uint8_t[:, ::1] samples, const int32_t[::1] chosen, const int32_t[:, ::1] blocks,

@@ -12,6 +12,9 @@ cdef enum:
     PLANE_ROWS = SMOOTHED_ROWS + 2
 
 
+# A smoother walks down a band and keeps only the rows that the current row of cells needs: the cell's own
+# four, and one above and below for the gradient. The filter is 1, 2, 1 across and then down. It is not
+# divided by its sum of 16, so values run from 0 to 4080 and nothing is rounded.
 cdef struct Smoother:
     Band* band
     int rows_read

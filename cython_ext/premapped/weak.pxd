@@ -13,11 +13,13 @@ from premapped.records cimport CSM, MIM, NONE, TABLE_BINS, Weak
 
 cdef enum:
     SLOTS = 4  # batches in hand at once
-    SINGLE_WEAKS = 8
+    SINGLE_WEAKS = 8  # the first ones reject so many windows that each runs alone
 
 
+# A queue lists the windows that no weak classifier has rejected yet, with their scores so far. Survivors
+# are moved to the front after each step, so that lanes stay full however few are left. Whole vectors are
+# written, so both arrays have room for 16 more than `count`.
 cdef struct Queue:
-    # Both have room for 16 more than `count`.
     int32_t* windows
     float* scores
     Py_ssize_t count

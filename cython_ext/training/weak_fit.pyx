@@ -1,4 +1,4 @@
-"""Fitting a pre-mapped weak classifier: a reference, and a least-squares coefficients in the mapped space."""
+"""Fitting a pre-mapped weak classifier: a reference, and a least-squares hyperplane in the mapped space."""
 from libc.math cimport fabsf, rintf, sqrt, sqrtf
 from libc.stdint cimport int16_t, int32_t
 from libc.string cimport memcpy, memset
@@ -13,10 +13,15 @@ from premapped.mapping cimport even_floats, odd_floats, premap
 
 cdef enum:
     TILE = 64  # samples whose products are summed at a time
-    COEFFICIENT_UNIT = 8191  # the largest coefficient; no descriptor's dot product can then pass 32 bits
-    LOSS_BINS = 12
+    # The largest coefficient. With 64 values of at most 4095, a dot product then stays below 2 ** 31.
+    COEFFICIENT_UNIT = 8191
+    LOSS_BINS = 12  # half a standard deviation each
+    LEAST_VARIANCE = 4  # added to each dimension's, in a descriptor's units squared
 
 
+# A problem is one block's descriptors in `count` samples, with the boosting weight and target of each
+# sample. The fit looks for the coefficients whose dot product with the mapped descriptors best predicts the
+# targets. `ridge` is the share by which the covariance's diagonal is raised.
 cdef struct Problem:
     const int16_t* descriptors
     const float* weights  # sum to 1
@@ -27,14 +32,17 @@ cdef struct Problem:
     float mean_target
 
 
+# These are the normal equations of that weighted least-squares fit. `gather_moments` fills `matrix` with
+# the mean products of the mapped dimensions, and `solve` turns those into covariances and eliminates in
+# place. Dimensions are in the order in which `mapped_floats` gives them.
 cdef struct Normal:
-    # Dimensions are in the order in which `mapped_floats` gives them.
     float matrix[DIMENSIONS][DIMENSIONS]  # on and above the diagonal
     float means[DIMENSIONS]
     float pulls[DIMENSIONS]  # covariance with the target
 
 
 cdef inline int dimension_at(int place) noexcept nogil:
+    """`mapped_floats` gives the even dimensions of each 32, and then the odd ones."""
     return place // 32 * 32 + place % 16 * 2 + place // 16 % 2
 
 
@@ -114,9 +122,11 @@ cdef void solve(Normal* normal, float ridge, int16_t* coefficients) noexcept nog
     cdef int i, k
     for i in range(DIMENSIONS):
         subtract_multiple(normal, i, normal.means[i], normal.means)
-        # The last two terms outweigh rounding in a dimension that does not vary.
+        # The last two terms outweigh rounding in a dimension that does not vary. A variance is the
+        # difference of two 32-bit sums near the squared mean, so its error grows with that.
         normal.matrix[i][i] = (
-            normal.matrix[i][i] * (1 + ridge) + 4 + <float>2e-4 * normal.means[i] * normal.means[i]
+            normal.matrix[i][i] * (1 + ridge) + <float>LEAST_VARIANCE
+            + <float>2e-4 * normal.means[i] * normal.means[i]
         )
     for k in range(DIMENSIONS):
         for i in range(k + 1, DIMENSIONS):
@@ -179,7 +189,7 @@ cdef void refine(
     cdef F32 pulls[4]
     cdef F32 best[4]
     cdef F32 chosen[4]
-    cdef F32 weighted, merit
+    cdef F32 weighted, variance, merit
     cdef I16 offered
     cdef const int16_t* candidate
     cdef Py_ssize_t i, index
@@ -198,7 +208,9 @@ cdef void refine(
                 squares[k] = multiply_add(weighted, values[k], squares[k])
                 pulls[k] = multiply_add(weighted, f32(problem.targets[i] - problem.mean_target), pulls[k])
         for k in range(4):
-            merit = pulls[k] * pulls[k] / (squares[k] * f32(1.0002) - means[k] * means[k] + f32(4))
+            # The same two guards against rounding as in `solve`.
+            variance = squares[k] * f32(1.0002) - means[k] * means[k] + f32(LEAST_VARIANCE)
+            merit = pulls[k] * pulls[k] / variance
             offered = load(candidate + k // 2 * 32)
             chosen[k] = where_less(
                 best[k], merit, odd_floats(offered) if k % 2 else even_floats(offered), chosen[k]
@@ -222,7 +234,7 @@ def fit(
     )
     cdef int16_t tried[2][DIMENSIONS]
     cdef Normal normal
-    cdef double loss, least = 2, mean_target = 0
+    cdef double loss, mean_target = 0, least = 2  # no loss is above 1
     cdef Py_ssize_t i
     with nogil:
         for i in range(problem.count):
