@@ -57,7 +57,9 @@ cdef void sift_queue(
         sift(COV, spec.mapping, grid, weaks, start, stop, queue)
 
 
-cdef void next_integral_row(const DescriptorSpec* spec, Smoother* rows, int columns, void* row) noexcept nogil:
+cdef void next_integral_row(
+    const DescriptorSpec* spec, Smoother* rows, int columns, void* row
+) noexcept nogil:
     add_integral_row(spec, rows, columns, row)
 
 
