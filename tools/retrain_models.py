@@ -121,7 +121,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=BUNDLED, help="the folder for the models")
     args = parser.parse_args()
     for name in args.only:
-        save_cascade(RECIPES[name](args.data), args.output / f"{name}.xml")
+        save_cascade(replace(RECIPES[name](args.data), names=(name,)), args.output / f"{name}.xml")
 
 
 if __name__ == "__main__":
