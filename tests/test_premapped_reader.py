@@ -105,6 +105,12 @@ def test_names_and_options_survive_our_reader_and_opencvs(syntax, tmp_path):
         loaded.options["rate"] = 1
 
 
+def test_a_name_in_another_encoding_is_refused(tmp_path):
+    save_cascade(dataclasses.replace(twin.random_model(1), names=("café",)), tmp_path / "model.xml")
+    with pytest.raises(InputError, match="UTF-8"):
+        load_cascade((tmp_path / "model.xml").read_text("utf-8").encode("cp1252"))
+
+
 def test_inspect_shows_names_and_options(tmp_path, capsys):
     model = dataclasses.replace(twin.random_model(1), names=("stop sign",), options={"num_stages": 7})
     save_cascade(model, tmp_path / "model.xml")

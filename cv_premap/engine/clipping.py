@@ -15,12 +15,13 @@ def round_and_clip(found: Detections, image_size: Size) -> Detections:
     """
     whole = np.rint(found.boxes).astype(np.int32)
     corners, sizes = whole[:, :2], whole[:, 2:]
-    square = found.boxes[:, 2] == found.boxes[:, 3]
-    if square.any():
-        sizes[square] = sides = np.minimum(sizes[square], min(image_size))
-        corners[square] = np.maximum(np.minimum(corners[square], image_size - sides), 0)
-    ends = np.minimum(corners + sizes, image_size)
+    square = found.boxes[:, 2:3] == found.boxes[:, 3:]
+    limit = np.array(image_size, np.int32)
+    np.minimum(sizes, min(image_size), out=sizes, where=square)
+    np.minimum(corners, limit - sizes, out=corners, where=square)
+    np.maximum(corners, 0, out=corners, where=square)
+    ends = np.minimum(corners + sizes, limit)
     np.maximum(corners, 0, out=corners)
-    sizes[:] = ends - corners
+    np.subtract(ends, corners, out=sizes)
     found = found.replace(boxes=whole)
     return found if sizes.min(initial=1) > 0 else found[sizes.min(axis=1) > 0]

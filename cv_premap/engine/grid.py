@@ -77,12 +77,12 @@ class WindowGrid:
 
     def objects(self, layers: Array, hits: Array) -> tuple[Floats, Floats]:
         """The centres and sizes, in the image, of the objects that these windows stand for."""
-        own = layers[hits["layer"]]
+        own = layers.take(hits["layer"])
         scales = np.ldexp(own["ratio_x"], own["level"])[:, None]
-        centres = np.array(self.reaches)[hits["view"]] / 2
+        centres = np.array(self.reaches).take(hits["view"], axis=0) / 2
         centres[:, 0] += hits["x"] + own["left"]
         centres[:, 1] += hits["y"] + own["top"]
-        return centres * scales, np.array(self.object_sizes)[hits["view"]] * scales
+        return centres * scales, np.array(self.object_sizes).take(hits["view"], axis=0) * scales
 
     def _layers(self, image_size: Size, scales: Floats) -> Array:
         layers = np.zeros(len(scales), LAYER)

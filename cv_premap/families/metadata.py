@@ -21,7 +21,9 @@ MAX_TEXT = 300  # characters; escaped, they still fit the 4,096 bytes that cv2.F
 
 _KEYWORD = re.compile(r"(?!type_id$)[A-Za-z]\w*", re.ASCII)  # storage files reserve type_id
 _CONSTANTS = {"True": True, "False": False, "None": None}  # which storage files have no type for
-_UNSAFE = "%\"'\\"  # cv2.FileStorage reads no one spelling of the last three in all of its syntaxes
+_UNDECODED = "\ufffd"  # what reading makes of bytes in another encoding
+# cv2.FileStorage reads no one spelling of quotes and backslashes in all of its syntaxes.
+_UNSAFE = "%\"'\\" + _UNDECODED
 
 
 def checked_names(names: Sequence[str]) -> tuple[str, ...]:
@@ -105,6 +107,8 @@ def _escaped(text: str) -> str:
 
 
 def _unescaped(text: str) -> str:
+    if _UNDECODED in text:
+        raise InputError(f"{text!r} has a letter in an unknown encoding; save the file as UTF-8")
     try:
         return unquote(text, errors="surrogatepass")
     except UnicodeDecodeError:

@@ -95,11 +95,11 @@ class PremappedDetector:
 
     def to_boxes(self, hits: Array, plan: LayerPlan) -> Detections:
         """A box for each window within the size limits, as box regression places it, best first."""
-        hits = hits[np.argsort(-hits["score"], kind="stable")]
+        hits = hits.take((-hits["score"]).argsort(kind="stable"))  # for records, quicker than indexing
         centres, sizes = self.grid.objects(plan.layers, hits)
         if plan.limits.are_set:
             allowed = plan.limits.allow(sizes)
-            hits, centres, sizes = hits[allowed], centres[allowed], sizes[allowed]
+            hits, centres, sizes = hits.compress(allowed), centres[allowed], sizes[allowed]
         most = self.model.max_adjustment
         adjust = np.minimum(np.maximum(hits["adjust"], -most), most)
         centres += adjust[:, :2] * sizes
