@@ -26,7 +26,7 @@ def draw(frame: Image, found: Detections) -> Image:
     """A BGR copy of a grey, BGR or BGRA frame, with everything that `found` holds drawn on it.
 
     Each class has a colour, or each id if there are ids. An angle is a line from the box's centre
-    to the object's top. OpenCV 4 draws letters outside ASCII as question marks.
+    to the object's top. Letters that OpenCV's font lacks are drawn as question marks.
     """
     canvas = _as_bgr(np.asarray(frame))
     thickness = max(1, round(max(canvas.shape[:2]) / 500))
