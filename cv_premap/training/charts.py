@@ -40,7 +40,7 @@ def stage_charts(stages: Sequence[StageRecord]) -> str:
     reaching.set(yscale="log", ylim=(10 ** np.floor(np.log10(0.9 * least)), 1.3))
     reaching.minorticks_off()
     reaching.yaxis.set_major_formatter("{x:g}")
-    kept.ticklabel_format(axis="y", useOffset=False)
+    kept.set_ylim(min(kept.get_ylim()[0], 0.99), 1.001)  # a share cannot pass 1
     lengths.yaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
     for axes, title in zip(panels, _TITLES, strict=True):
         axes.set_title(title, fontsize=10, y=1)
