@@ -26,28 +26,43 @@ cdef inline F32 haar_value(
     return value
 
 
-cdef inline Sums lbp_code(
-    Sums top_left, Sums top, Sums top_right,
-    Sums left, Sums centre, Sums right,
-    Sums bottom_left, Sums bottom, Sums bottom_right,
-) noexcept nogil:
-    """A bit for each cell that is no darker than the centre, clockwise from the highest at the top left.
-
-    It counts down from all bits set, because the lanes can compare for "darker" in one step.
-    """
-    cdef Sums bits, minus_one, all_set
+cdef inline Sums next_bit(Sums bits, Sums cell, Sums centre) noexcept nogil:
+    """Counts downwards, by 1 where the cell is darker, because the lanes can test that in one step."""
     if Sums is I16:
-        bits, minus_one, all_set = i16(0), i16(-1), i16(LBP_CODES - 1)
+        return add_where(less(cell, centre), bits + bits, i16(-1))
     else:
-        bits, minus_one, all_set = i32(0), i32(-1), i32(LBP_CODES - 1)
-    bits = add_where(less(top_left, centre), bits, minus_one)
-    bits = add_where(less(top, centre), bits + bits, minus_one)
-    bits = add_where(less(top_right, centre), bits + bits, minus_one)
-    bits = add_where(less(right, centre), bits + bits, minus_one)
-    bits = add_where(less(bottom_right, centre), bits + bits, minus_one)
-    bits = add_where(less(bottom, centre), bits + bits, minus_one)
-    bits = add_where(less(bottom_left, centre), bits + bits, minus_one)
-    return add_where(less(left, centre), bits + bits, minus_one) + all_set
+        return add_where(less(cell, centre), bits + bits, i32(-1))
+
+
+# An LBP code has a bit for each cell that is no darker than the centre, clockwise from the highest bit at the
+# top left. It is made in two halves, so that the scan need not hold all nine cells in registers at once.
+cdef inline Sums lbp_first_half(
+    Sums centre, Sums top_left, Sums top, Sums top_right, Sums right
+) noexcept nogil:
+    cdef Sums bits = next_bit[Sums](centre - centre, top_left, centre)
+    bits = next_bit[Sums](bits, top, centre)
+    bits = next_bit[Sums](bits, top_right, centre)
+    return next_bit[Sums](bits, right, centre)
+
+
+cdef inline Sums lbp_second_half(
+    Sums bits, Sums centre, Sums bottom_right, Sums bottom, Sums bottom_left, Sums left
+) noexcept nogil:
+    """The whole code, from the first half's `bits`."""
+    bits = next_bit[Sums](bits, bottom_right, centre)
+    bits = next_bit[Sums](bits, bottom, centre)
+    bits = next_bit[Sums](bits, bottom_left, centre)
+    bits = next_bit[Sums](bits, left, centre)
+    if Sums is I16:
+        return bits + i16(LBP_CODES - 1)
+    else:
+        return bits + i32(LBP_CODES - 1)
+
+
+cdef inline I32 lbp_code(const I32* cells) noexcept nogil:
+    """From the sums of the nine cells, in reading order."""
+    cdef I32 bits = lbp_first_half[I32](cells[4], cells[0], cells[1], cells[2], cells[5])
+    return lbp_second_half[I32](bits, cells[4], cells[8], cells[7], cells[6], cells[3])
 
 
 cdef inline double inner_area(int width, int height) noexcept nogil:

@@ -9,7 +9,7 @@ from simd.lanes cimport (
     F32, I16, I32, PART_WORDS, U16, as_i16, as_i32, as_u16, as_u32, f32, i32, less, load, store_part,
     table_bit, to_f32, u32,
 )
-from opencv.definitions cimport haar_value, lbp_code
+from opencv.definitions cimport haar_value, lbp_code, lbp_first_half, lbp_second_half
 from opencv.plan cimport (
     CHECKER, EDGE, HAAR, HAAR_UNIT, LANES, LBP, LINE, NESTED, WIDE, Branch, Floats, Ints, Masks, Offsets,
     Plan,
@@ -104,11 +104,16 @@ cdef inline Thirds spans(const uint16_t* origin, const Branch* branch, int row) 
 
 cdef inline U16 grid_code(const uint16_t* origin, const Branch* branch) noexcept nogil:
     cdef Thirds above = spans(origin, branch, 1), below = spans(origin, branch, 2)
-    cdef Thirds top = spans(origin, branch, 0), bottom = spans(origin, branch, 3)
-    cdef I16 code = lbp_code[I16](
-        above.left - top.left, above.middle - top.middle, above.right - top.right,
-        below.left - above.left, below.middle - above.middle, below.right - above.right,
-        bottom.left - below.left, bottom.middle - below.middle, bottom.right - below.right,
+    cdef Thirds edge = spans(origin, branch, 0)
+    cdef I16 centre = below.middle - above.middle
+    cdef I16 code = lbp_first_half[I16](
+        centre, above.left - edge.left, above.middle - edge.middle, above.right - edge.right,
+        below.right - above.right,
+    )
+    edge = spans(origin, branch, 3)
+    code = lbp_second_half[I16](
+        code, centre, edge.right - below.right, edge.middle - below.middle, edge.left - below.left,
+        below.left - above.left,
     )
     return as_u16(code)
 
@@ -122,12 +127,6 @@ cdef inline U16 narrow_lbp(const uint16_t* origin, const Branch* branch) noexcep
     return load(&codes[0])
 
 
-cdef inline I32 code_of_cells(const I32* cells) noexcept nogil:
-    return lbp_code[I32](
-        cells[0], cells[1], cells[2], cells[3], cells[4], cells[5], cells[6], cells[7], cells[8]
-    )
-
-
 cdef inline U16 wide_lbp(
     const Plan* plan, const Offsets* offsets, const uint16_t* origin, Py_ssize_t first
 ) noexcept nogil:
@@ -139,7 +138,7 @@ cdef inline U16 wide_lbp(
     for index in range(9):
         cell = rect_sum(plan, offsets, origin, first + index)
         even[index], odd[index] = cell.even, cell.odd
-    return as_u16(code_of_cells(even) | code_of_cells(odd) << 16)
+    return as_u16(lbp_code(even) | lbp_code(odd) << 16)
 
 
 cdef inline F32 hog_sum(const uint16_t* origin, const int32_t* at) noexcept nogil:

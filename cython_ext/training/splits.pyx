@@ -179,8 +179,7 @@ cdef class Splitter:
         cdef Py_ssize_t across = grid[2] // 3 * SAMPLES
         cdef Py_ssize_t down = grid[3] // 3 * self.integrals.shape[2] * SAMPLES
         cdef I32[4][3] strips  # the three columns of cells, summed from the top of the window to each line
-        cdef I32[3][3] cells
-        cdef I32 code
+        cdef I32[9] cells
         cdef const int32_t* line
         cdef int at, row, column
         for at in range(0, SAMPLES, 16):
@@ -190,13 +189,8 @@ cdef class Splitter:
                     strips[row][column] = load(line + (column + 1) * across) - load(line + column * across)
             for row in range(3):
                 for column in range(3):
-                    cells[row][column] = strips[row + 1][column] - strips[row][column]
-            code = lbp_code[I32](
-                cells[0][0], cells[0][1], cells[0][2],
-                cells[1][0], cells[1][1], cells[1][2],
-                cells[2][0], cells[2][1], cells[2][2],
-            )
-            store(out + at, code)
+                    cells[3 * row + column] = strips[row + 1][column] - strips[row][column]
+            store(out + at, lbp_code(cells))
 
 
 cdef void find_range(const float* values, float* start_and_scale) noexcept nogil:
