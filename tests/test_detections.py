@@ -13,7 +13,7 @@ import cv_premap
 from cv_premap import Detections
 from cv_premap.engine.clipping import round_and_clip
 from cv_premap.engine.sizes import SizeLimits, limit_sizes
-from cv_premap.engine.suppression import suppress
+from cv_premap.engine.suppression import Overlaps, suppress
 
 BOXES = np.array([[10, 30, 40, 40], [100, 30, 40, 60], [10, 130, 60, 40]], np.int32)
 BLACK = np.zeros((200, 200), np.uint8)
@@ -116,7 +116,7 @@ def test_each_step_keeps_the_other_fields(found):
     limited = limit_sizes(found, SizeLimits(most=(50, 30)))
     assert limited.boxes[:2].tolist() == [[15, 35, 30, 30], [110, 45, 20, 30]]
     assert round_and_clip(limited, (200, 100)).ids.tolist() == [4, 5]
-    merged = suppress(found[[0, 0, 1, 2]], np.ones(4), 0.5, 0.5, min_score=5)
+    merged = suppress(found[[0, 0, 1, 2]], np.ones(4), Overlaps(0.5, agreement=0.5), min_score=5)
     assert (merged.angles.tolist(), merged.support.tolist()) == ([0, 90], [2, 1])
 
 

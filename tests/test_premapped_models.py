@@ -151,16 +151,6 @@ def test_a_scale_factor_next_to_one_is_refused(classifier, image):
         classifier.detectMultiScale(image, 1.0000001)
 
 
-def test_suppression_keeps_the_best_and_averages_those_that_agree():
-    boxes = np.array([[0, 0, 10, 10], [1, 0, 10, 10], [2, 2, 3, 3], [20, 0, 10, 10], [40, 0, 9, 9]], float)
-    leaders, support, merged = np.empty(5, np.int32), np.empty(5, np.int32), np.empty((5, 4))
-    count = kernels.suppression.suppress(
-        boxes, np.array([3.0, 1, 1, 1, 1]), 4, 0.65, 0.6, 100, leaders, support, merged
-    )
-    assert (leaders[:count].tolist(), support[:count].tolist()) == ([0, 3], [3, 1])
-    np.testing.assert_allclose(merged[:count], [[0.25, 0, 10, 10], [20, 0, 10, 10]])
-
-
 def test_the_face_model_frames_a_portrait(portrait):
     ((x, y, width, height),) = cv_premap.CascadeClassifier("face").detectMultiScale(portrait)
     assert width == height

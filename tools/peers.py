@@ -9,9 +9,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from cv_premap import kernels
+from cv_premap import Detections
 from cv_premap.datasets.annotations import read_annotations
 from cv_premap.datasets.images import read_image
+from cv_premap.engine.suppression import Overlaps, suppress
 from cv_premap.evaluation import Report, score_detections
 
 Found = tuple[np.ndarray, np.ndarray]
@@ -38,11 +39,8 @@ def hog_people(image: np.ndarray) -> Found:
     windows, scores = np.array(windows, float).reshape(-1, 4)[order], np.ravel(weights)[order]
     sizes = windows[:, 2:] * (41 / 64, 100 / 128)
     boxes = np.hstack([windows[:, :2] + (windows[:, 2:] - sizes) / 2, sizes])
-    leaders, support = np.empty((2, len(boxes)), np.int32)
-    count = kernels.suppression.suppress(
-        boxes, np.ones(len(boxes)), len(boxes), 0.65, 1, np.inf, leaders, support, boxes.copy()
-    )
-    return boxes[leaders[:count]], scores[leaders[:count]]
+    kept = suppress(Detections(boxes, scores), np.ones(len(boxes)), Overlaps(cover=0.65, agreement=1))
+    return kept.boxes, kept.scores
 
 
 def stock(name: str) -> cv2.CascadeClassifier:

@@ -2,10 +2,10 @@ from cv_premap.arrays import Floats, Ints
 
 def suppress(
     boxes: Floats,
+    labels: Ints,
     votes: Floats,
     eligible: int,
-    overlap: float,
-    agreement: float,
+    overlaps: tuple[float, float, float, float],
     comparisons: float,
     leaders: Ints,
     support: Ints,

@@ -10,22 +10,23 @@ cdef inline double shared_area(const double* a, const double* b) noexcept nogil:
 
 
 def suppress(
-    const double[:, ::1] boxes, const double[::1] votes, Py_ssize_t eligible,
-    double overlap, double agreement,
-    double comparisons, int32_t[::1] leaders, int32_t[::1] support, double[:, ::1] merged,
+    const double[:, ::1] boxes, const int32_t[::1] labels, const double[::1] votes, Py_ssize_t eligible,
+    (double, double, double, double) overlaps, double comparisons,
+    int32_t[::1] leaders, int32_t[::1] support, double[:, ::1] merged,
 ):
-    """Keeps each of the first `eligible` boxes, unless a kept one covers over `overlap` of the smaller.
+    """Keeps each of the first `eligible` boxes, unless a kept one overlaps it by more than `overlaps` allows.
 
     Fills one row for each kept box and returns their count: its index, the boxes that it stands for, and
-    the mean of those whose intersection over union with it is `agreement` or more, weighted by `votes`.
+    the mean of those that agree with it, weighted by `votes`.
     Returns -1 if that takes more than `comparisons`.
     """
     cdef vector[double] totals = vector[double](boxes.shape[0])
     cdef const double* box
     cdef const double* leader
-    cdef double shared, area, other
+    cdef double cover, iou, iou_across_classes, agreement, shared, area, other, joint
     cdef Py_ssize_t i, k, group, count = 0
-    cdef bint agrees
+    cdef bint agrees, is_same
+    cover, iou, iou_across_classes, agreement = overlaps
     with nogil:
         for i in range(boxes.shape[0]):
             box = &boxes[i, 0]
@@ -33,9 +34,17 @@ def suppress(
             group, agrees = count, True
             for k in range(count):
                 leader = &boxes[leaders[k], 0]
-                shared, other = shared_area(box, leader), leader[2] * leader[3]
-                if shared > overlap * min(area, other):
-                    group, agrees = k, shared >= agreement * (area + other - shared)
+                shared = shared_area(box, leader)
+                if shared == 0:
+                    continue
+                other = leader[2] * leader[3]
+                joint = area + other - shared
+                if labels[i] == labels[leaders[k]]:
+                    is_same = shared > cover * min(area, other) or shared > iou * joint
+                else:
+                    is_same = shared > iou_across_classes * joint
+                if is_same:
+                    group, agrees = k, shared >= agreement * joint
                     break
             comparisons -= group
             if comparisons < 0:

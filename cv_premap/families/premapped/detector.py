@@ -18,7 +18,7 @@ from cv_premap.engine.clipping import round_and_clip
 from cv_premap.engine.grid import size_of
 from cv_premap.engine.scan import scan
 from cv_premap.engine.sizes import SizeLimits, limit_sizes
-from cv_premap.engine.suppression import suppress
+from cv_premap.engine.suppression import Overlaps, suppress
 from cv_premap.families.premapped.layers import LayerPlan, plan_layers
 from cv_premap.families.premapped.model import FEATURE_TYPES, MAPPINGS, PremappedCascade
 
@@ -111,7 +111,7 @@ class PremappedDetector:
         """Merges the boxes of each object. A box's vote grows with its score above the default threshold."""
         model = self.model
         votes = np.maximum(found.scores - model.min_score, 0) + (model.neighbour_score or 1)
-        return suppress(found, votes, model.overlap, model.agreement, min_score)
+        return suppress(found, votes, Overlaps(model.overlap, agreement=model.agreement), min_score)
 
     def _find(
         self, image: Image, scale_step: float, min_score: float, limits: SizeLimits, merge: bool = True
