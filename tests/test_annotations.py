@@ -72,9 +72,11 @@ def test_damage_gives_sound_boxes_or_a_message(scratch, kind, place, dropped, ad
 
 
 @pytest.mark.parametrize("kind", ["voc", "coco", "yolo"])
-def test_a_label_must_be_chosen_among_several(sources, kind):
-    with pytest.raises(InputError, match="choose one with -class: cat, traffic light"):
-        read_annotations(sources[kind])
+def test_all_classes_are_read_or_those_named(sources, kind):
+    every, named = read_annotations(sources[kind]), read_annotations(sources[kind], "Traffic light, cat")
+    assert every.names == named.names[::-1] == ("cat", "traffic light")
+    assert [entry.labels.tolist() for entry in every.images] == [[0, 1], [1], [0]]
+    assert [entry.labels.tolist() for entry in named.images] == [[1, 0], [0], [1]]
     with pytest.raises(InputError, match="no label 'dog'; its labels are: cat, traffic light"):
         read_annotations(sources[kind], "dog")
     assert boxes_of(read_annotations(sources[kind], "CAT")) == CATS

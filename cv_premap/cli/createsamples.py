@@ -18,7 +18,7 @@ from cv_premap.compat.opencv_flags import Flag, parse_flags, usage, wants_help
 from cv_premap.compat.samples.distortion import Cutout, Distortion
 from cv_premap.compat.samples.making import annotated_samples, background_windows, cut, scenes
 from cv_premap.compat.samples.viewing import sheet_of, show_on_screen
-from cv_premap.datasets.annotations import read_annotations
+from cv_premap.datasets.annotations import read_annotations, require_one_class
 from cv_premap.datasets.images import read_alpha, read_image, write_image
 from cv_premap.datasets.lists import ListedImage, read_image_list
 from cv_premap.datasets.loading import Loader, summarise
@@ -151,6 +151,7 @@ def _distort(settings: Settings, img: Path, vec: Path) -> None:
 
 def _cut(settings: Settings, info: Path, vec: Path) -> None:
     annotations = read_annotations(info, settings.label)
+    require_one_class(annotations.names, "a .vec file")
     settings.prepare(vec, info, images=annotations.images)
     loader = Loader(grey=True, problems=annotations.problems)
     samples = annotated_samples(annotations.images, settings.size, loader)

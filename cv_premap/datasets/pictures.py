@@ -13,7 +13,8 @@ import cv2
 import numpy as np
 
 from cv_premap.arrays import Array, Floats, Image, Size
-from cv_premap.datasets.annotations import AnnotatedImage, Annotations, read_annotations
+from cv_premap.datasets.annotations import AnnotatedImage, Annotations, Wanted, read_annotations
+from cv_premap.datasets.annotations.classes import choose_classes
 from cv_premap.datasets.annotations.records import unreadable
 from cv_premap.datasets.images import image_size, is_image_name
 from cv_premap.datasets.lists import ListedImage, files_under, read_image_list
@@ -31,6 +32,12 @@ class Picture:
     boxes: Floats = field(default_factory=lambda: np.empty((0, 4)))
     ignored: Array = field(default_factory=lambda: np.empty(0, bool))  # neither object nor background
     truncated: Array = field(default_factory=lambda: np.empty(0, bool))
+    labels: Array = field(default_factory=lambda: np.empty(0, np.int32))  # indexes into `Labelled.names`
+    points: Floats | None = None  # (n, k, 2) key points, NaN where unlabelled
+
+    def __post_init__(self) -> None:
+        if not len(self.labels):
+            object.__setattr__(self, "labels", np.zeros(len(self.boxes), np.int32))
 
     def size(self) -> Size:
         """Raises InputError if the file cannot be read."""
@@ -46,8 +53,13 @@ class Labelled:
     pictures: list[Picture]
     are_crops: bool  # each picture is one window, with no background to speak of
     problems: list[str]
-    label: str | None  # the objects' class name, if it is known
+    names: tuple[str, ...]  # the classes, if they are known
     vec_window: Size | None = None  # the size of a .vec file's crops
+
+    @property
+    def label(self) -> str | None:
+        """The class name, if there is just one."""
+        return self.names[0] if len(self.names) == 1 else None
 
 
 class ImageCache:
@@ -91,24 +103,61 @@ def mostly_colour(pictures: Sequence[Picture], images: ImageCache) -> bool:
     return 2 * sum(coloured) > len(coloured)
 
 
-def read_positives(source: Source | Annotations, label: str | None, window: Size | None) -> Labelled:
-    """From a .vec file, annotations, or a sequence of crops and (image, boxes) pairs, as arrays or paths."""
+def read_positives(source: Source | Annotations, label: Wanted, window: Size | None) -> Labelled:
+    """From a .vec file, annotations, or a sequence of crops, (image, boxes) or (image, boxes, names)."""
     if isinstance(source, str | os.PathLike):
         if _holds_vec(Path(source)):
             crops = read_vec(source, window)
             name = Path(source).name
             pictures = [_whole(f"{name} #{index}", crop) for index, crop in enumerate(crops)]
-            return Labelled(pictures, True, [], label, (crops.shape[2], crops.shape[1]))
+            return Labelled(pictures, True, [], _given_name(label), (crops.shape[2], crops.shape[1]))
         source = read_annotations(source, label)
     if isinstance(source, Annotations):
         pictures = [
-            Picture(entry.path.name, entry, entry.boxes, entry.ignored, entry.truncated)
+            Picture(
+                entry.path.name,
+                entry,
+                entry.boxes,
+                entry.ignored,
+                entry.truncated,
+                entry.labels,
+                entry.points,
+            )
             for entry in source.images
         ]
-        return Labelled(pictures, source.are_crops, source.problems, source.label or label)
+        return Labelled(pictures, source.are_crops, source.problems, source.names or _given_name(label))
     items = list(source)
     pictures = [_positive(f"positive {index}", item) for index, item in enumerate(items)]
-    return Labelled(pictures, not any(isinstance(item, tuple) for item in items), [], label)
+    if any(isinstance(item, tuple) and len(item) == 3 for item in items):
+        return _with_classes(pictures, items, label)
+    return Labelled(pictures, not any(isinstance(item, tuple) for item in items), [], _given_name(label))
+
+
+def _given_name(label: Wanted) -> tuple[str, ...]:
+    """Positives that have no class names take the one given."""
+    names = () if label is None else (label,) if isinstance(label, str) else tuple(label)
+    if len(names) > 1:
+        raise InputError("these positives have no class names, so they cannot be of several classes")
+    return names
+
+
+def _with_classes(pictures: Sequence[Picture], items: Sequence[Any], label: Wanted) -> Labelled:
+    given = []
+    for picture, item in zip(pictures, items, strict=True):
+        classes = item[2] if isinstance(item, tuple) and len(item) == 3 else ()
+        given.append([classes] * len(picture.boxes) if isinstance(classes, str) else list(map(str, classes)))
+        if len(given[-1]) != len(picture.boxes):
+            raise InputError(f"{picture.name} needs a class name for each of its {len(picture.boxes)} boxes")
+    names, index = choose_classes(
+        (name for classes in given for name in classes), label, "the list of positives"
+    )
+    chosen = []
+    for picture, classes in zip(pictures, given, strict=True):
+        labels = np.array([index.get(name, -1) for name in classes], np.int32)
+        keep = labels >= 0
+        flags = picture.ignored[keep], picture.truncated[keep]
+        chosen.append(Picture(picture.name, picture.content, picture.boxes[keep], *flags, labels[keep]))
+    return Labelled(chosen, False, [], names)
 
 
 def read_backgrounds(source: Source) -> tuple[list[Picture], list[str]]:
@@ -162,7 +211,9 @@ def _content(name: str, item: Any) -> tuple[str, ListedImage | Image]:
 def _positive(name: str, item: Any) -> Picture:
     if not isinstance(item, tuple):
         return _whole(*_content(name, item))
-    image, given = item
+    if len(item) not in (2, 3):
+        raise InputError(f"{name} must be an image, (image, boxes) or (image, boxes, class names)")
+    image, given = item[:2]
     boxes = np.array(given, np.float64)
     if boxes.size and (boxes.shape[-1] != 4 or not (np.isfinite(boxes).all() and (boxes[..., 2:] > 0).all())):
         raise InputError(f"the boxes of {name} must be rows of x, y, width and height, each with some area")

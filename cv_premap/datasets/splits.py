@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cv_premap.arrays import Size
-from cv_premap.datasets.annotations import Annotations
+from cv_premap.datasets.annotations import Annotations, Wanted
 from cv_premap.datasets.loading import summarise
 from cv_premap.datasets.patches import Instance
 from cv_premap.datasets.pictures import (
@@ -41,7 +41,7 @@ class DataSet:
         cls,
         positives: Source | Annotations,
         backgrounds: Source | None,
-        label: str | None,
+        label: Wanted,
         *,
         window: Size | None,
         object_size: Size | None,

@@ -9,7 +9,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from cv_premap.datasets.annotations import Annotations
+from cv_premap.datasets.annotations import Annotations, Wanted
 from cv_premap.datasets.pictures import Source
 from cv_premap.engine import threads
 from cv_premap.families.protocol import Cascade
@@ -26,7 +26,7 @@ def train(
     backgrounds: Source | None = None,
     *,
     data: str | os.PathLike[str] | None = None,
-    label: str | None = None,
+    label: Wanted = None,
     log: TrainingLog | None = None,
     **settings: Any,
 ) -> Cascade:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cv_premap.datasets.annotations import Annotations
+from cv_premap.datasets.annotations import Annotations, Wanted
 from cv_premap.datasets.patches import Instance, Patch, cut_patches
 from cv_premap.datasets.pictures import Source
 from cv_premap.datasets.splits import DataSet
@@ -32,7 +32,7 @@ class Request:
 
     positives: Source | Annotations
     backgrounds: Source | None
-    label: str | None
+    label: Wanted
     options: TrainingOptions
     checkpoint: Checkpoint | None
     log: TrainingLog

@@ -3,36 +3,36 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from cv_premap.datasets.annotations.records import Annotations, Box, choose_label, stated_size
+from cv_premap.datasets.annotations.classes import Wanted, choose_classes
+from cv_premap.datasets.annotations.records import Annotations, Box, key_points, stated_size
 from cv_premap.datasets.lists import locate, read_text
 from cv_premap.errors import InputError
 
 _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 
 
-def read_coco(source: Path, label: str | None) -> Annotations:
+def read_coco(source: Path, label: Wanted) -> Annotations:
     tree = _parse(source)
     files = _by_id(tree["images"], "file_name", "images", source)
     categories = _by_id(tree.get("categories") or [], "name", "categories", source)
     objects = [_read_object(item, index, source) for index, item in enumerate(tree["annotations"])]
-    labels = {categories.get(category, category) for _, category, _ in objects}
-    if label is not None:
-        labels.update(categories.values())
-        label = label if label in labels else categories.get(label, label)
-    chosen = choose_label(labels, label, source)
-
-    annotations = Annotations(ignored_are_crowds=True, label=chosen)
+    used = [categories.get(category, category) for _, category, _ in objects]
+    names, labels = choose_classes(used, label, source, categories)
+    annotations = Annotations(ignored_are_crowds=True, names=names)
     boxes: dict[str, list[Box]] = {image: [] for image in files}
-    for index, (image, category, box) in enumerate(objects):
-        if categories.get(category, category) != chosen:
+    for index, ((image, _, box), name) in enumerate(zip(objects, used, strict=True)):
+        if name not in labels:
             continue
         if image in boxes:
-            boxes[image].append(box)
+            boxes[image].append(box._replace(label=labels[name]))
+            if any(math.isfinite(x) for x, _ in box.points):
+                annotations.point_count = max(annotations.point_count, len(box.points))
         else:
             annotations.problems.append(
                 f"{source}: annotations[{index}] is of image {image}, which is not listed"
@@ -79,7 +79,9 @@ def _read_object(item: Any, index: int, source: Path) -> tuple[str, str, Box]:
     try:
         x, y, width, height = map(float, item["bbox"])
         ignored = bool(int(item.get("iscrowd") or 0) or int(item.get("ignore") or 0))
-        return str(item["image_id"]), str(item.get("category_id")), Box(x, y, width, height, None, ignored)
+        points = key_points([float(value) for value in item.get("keypoints") or ()], 3)
+        box = Box(x, y, width, height, None, ignored, points=points if any(x == x for x, _ in points) else ())
+        return str(item["image_id"]), str(item.get("category_id")), box
     except _MALFORMED:
         problem = 'needs an "image_id", a "bbox" of four numbers, and 0 or 1 for any "iscrowd"'
         raise InputError(f"annotations[{index}] {problem}", source) from None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,6 +28,8 @@ class Box(NamedTuple):
     line: int | None = None
     ignored: bool = False
     truncated: bool = False
+    label: int = 0
+    points: Sequence[tuple[float, float]] = ()
 
     def fault(self) -> str | None:
         if not math.hypot(self.x, self.y, self.width, self.height) < _MAX_COORDINATE:
@@ -40,6 +42,8 @@ class AnnotatedImage(ListedImage):
     boxes: Floats  # (n, 4) as x, y, width, height; they may overhang the image
     ignored: Flags  # difficult or crowd: neither an object to find nor background
     truncated: Flags
+    labels: NDArray[np.int32]  # indexes into `Annotations.names`; zeros if that is empty
+    points: Floats | None = None  # (n, k, 2) key points, NaN where unlabelled
     box_lines: tuple[int | None, ...] = ()  # where each box has a line of its own
     stated_size: Size | None = None  # the size of the picture that was annotated, if the format says
 
@@ -51,6 +55,8 @@ class AnnotatedImage(ListedImage):
             boxes=self.boxes[keep],
             ignored=self.ignored[keep],
             truncated=self.truncated[keep],
+            labels=self.labels[keep],
+            points=None if self.points is None else self.points[keep],
             box_lines=lines,
         )
 
@@ -64,7 +70,8 @@ class Annotations:
     problems: list[str] = field(default_factory=list)  # images and boxes left out, by file and line
     are_crops: bool = False  # each picture is one object, so none of it is background
     ignored_are_crowds: bool = False  # an ignored box is a region of many objects, not one difficult object
-    label: str | None = None  # what the source calls these objects, if it names them
+    names: tuple[str, ...] = ()  # the classes, if the source names them
+    point_count: int = 0  # key points an object
 
     def add(
         self, path: Path, origin: Path, line: int | None, boxes: Iterable[Box], size: Size | None = None
@@ -80,7 +87,14 @@ class Annotations:
         ignored = np.array([box.ignored for box in good], np.bool_)
         truncated = np.array([box.truncated for box in good], np.bool_)
         lines = tuple([box.line for box in good])
-        self.images.append(AnnotatedImage(path, origin, line, places, ignored, truncated, lines, size))
+        labels = np.array([box.label for box in good], np.int32)
+        points = np.full((len(good), self.point_count, 2), np.nan) if self.point_count else None
+        for index, box in enumerate(good):
+            if points is not None and box.points:
+                points[index, : len(box.points)] = box.points
+        self.images.append(
+            AnnotatedImage(path, origin, line, places, ignored, truncated, labels, points, lines, size)
+        )
 
     def measure(self, entry: ListedImage) -> Size | None:
         """The image's size, or None with a note if it cannot be read."""
@@ -103,28 +117,18 @@ def _box_problem(entry: ListedImage, box: Iterable[float], line: int | None, fau
     return str(InputError(f"box {numbers} of {entry.path.name} {fault}", entry.origin, line or entry.line))
 
 
+def key_points(values: Sequence[float], stride: int) -> list[tuple[float, float]]:
+    """From x, y and perhaps a visibility for each. Visibility 0, or else the place 0, 0, means unlabelled."""
+    rows = (values[start : start + stride] for start in range(0, len(values), stride))
+    return [
+        (x, y) if (seen[0] > 0 if seen else x > 0 or y > 0) and math.isfinite(x + y) else (math.nan, math.nan)
+        for x, y, *seen in rows
+    ]
+
+
 def stated_size(width: Any, height: Any) -> Size | None:
     """Tools often leave these out or blank, and the boxes do not depend on them."""
     try:
         return int(float(width)), int(float(height))
     except (TypeError, ValueError, OverflowError):
         return None
-
-
-def choose_label(labels: Collection[str], wanted: str | None, source: Path) -> str | None:
-    """The label to read: the one asked for, in any case, or the only one that there is."""
-    if wanted is None:
-        if len(labels) > 1:
-            raise InputError(f"has several labels; choose one with -class: {_some(sorted(labels))}", source)
-        return next(iter(labels), None)
-    if wanted in labels:
-        return wanted
-    for label in sorted(labels):
-        if label.casefold() == wanted.casefold():
-            return label
-    known = f"its labels are: {_some(sorted(labels))}" if labels else "it has no labels, so leave out -class"
-    raise InputError(f"has no label {wanted!r}; {known}", source)
-
-
-def _some(names: Sequence[str], most: int = 100) -> str:
-    return ", ".join(names[:most]) + (", ..." if len(names) > most else "")

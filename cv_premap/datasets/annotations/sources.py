@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cv_premap.datasets.annotations import voc, yolo
+from cv_premap.datasets.annotations.classes import Wanted, choose_classes
 from cv_premap.datasets.annotations.coco import read_coco
 from cv_premap.datasets.annotations.crops import read_crop_folder, read_crops
 from cv_premap.datasets.annotations.info import read_info
-from cv_premap.datasets.annotations.records import Annotations, choose_label
+from cv_premap.datasets.annotations.records import Annotations
 from cv_premap.datasets.images import is_image_name
 from cv_premap.datasets.lists import ListedImage, files_under, read_bytes, read_image_list, read_lines
 from cv_premap.errors import InputError
@@ -19,11 +20,12 @@ _INFO_NAMES = ("info.dat", "info.lst", "info.txt")
 
 
 def read_annotations(
-    source: str | os.PathLike[str], label: str | None = None, split: str = "train"
+    source: str | os.PathLike[str], label: Wanted = None, split: str = "train"
 ) -> Annotations:
     """The images and boxes of an info.dat, a folder of crops, or a PASCAL VOC, COCO or YOLO data set.
 
-    `label` chooses among several kinds of object, and `split` among the parts of a YOLO data.yaml.
+    `label` names the classes to read, as "a,b" or a sequence, or is None for all.
+    `split` chooses among the parts of a YOLO data.yaml.
     No image is decoded, so boxes wholly outside theirs are left for `formats.loading.Loader` to find.
     """
     path = Path(source)
@@ -34,7 +36,7 @@ def read_annotations(
     return annotations
 
 
-def _read_file(path: Path, label: str | None, split: str) -> Annotations:
+def _read_file(path: Path, label: Wanted, split: str) -> Annotations:
     suffix = path.suffix.lower()
     if suffix == ".json":
         return read_coco(path, label)
@@ -51,11 +53,11 @@ def _read_file(path: Path, label: str | None, split: str) -> Annotations:
     images = read_image_list(path) if only_paths else []
     if labelled := _read_if_yolo(path, images, label):
         return labelled
-    choose_label((), label, path)
+    choose_classes((), label, path)
     return read_crops(images) if only_paths else read_info(path, lines)
 
 
-def _read_folder(folder: Path, label: str | None) -> Annotations:
+def _read_folder(folder: Path, label: Wanted) -> Annotations:
     files = files_under(folder)
     annotations = voc.read_voc(folder, _ending_in(".xml", files), label)
     if annotations.images:
@@ -76,7 +78,7 @@ def _read_folder(folder: Path, label: str | None) -> Annotations:
     )
 
 
-def _read_if_yolo(source: Path, images: Sequence[ListedImage], label: str | None) -> Annotations | None:
+def _read_if_yolo(source: Path, images: Sequence[ListedImage], label: Wanted) -> Annotations | None:
     files = [yolo.label_file(entry.path) for entry in images]
     return yolo.read_yolo(source, images, files, label) if any(files) else None
 

@@ -11,7 +11,8 @@ from xml.etree import ElementTree
 from xml.parsers.expat import ErrorString
 
 from cv_premap.arrays import Size
-from cv_premap.datasets.annotations.records import Annotations, Box, choose_label, stated_size
+from cv_premap.datasets.annotations.classes import Wanted, choose_classes
+from cv_premap.datasets.annotations.records import Annotations, Box, stated_size
 from cv_premap.datasets.images import is_image_name
 from cv_premap.datasets.lists import read_bytes
 from cv_premap.errors import InputError
@@ -27,17 +28,17 @@ class _Sheet(NamedTuple):
     size: Size | None
 
 
-def read_voc(source: Path, xml_files: Iterable[str], label: str | None) -> Annotations:
+def read_voc(source: Path, xml_files: Iterable[str], label: Wanted) -> Annotations:
     """The annotations in these files. XML of other kinds, such as a cascade, is passed over."""
     sheets = [sheet for path in xml_files if (sheet := _read_sheet(Path(path)))]
     annotations = Annotations()
     if not sheets:
         return annotations
-    chosen = choose_label({name for sheet in sheets for name, _ in sheet.objects}, label, source)
-    annotations.label = chosen
+    used = (name for sheet in sheets for name, _ in sheet.objects)
+    annotations.names, labels = choose_classes(used, label, source)
     finder = _ImageFinder()
     for sheet in sheets:
-        boxes = [box for name, box in sheet.objects if name == chosen]
+        boxes = [box._replace(label=labels[name]) for name, box in sheet.objects if name in labels]
         annotations.add(finder.find(sheet), sheet.path, None, boxes, sheet.size)
     return annotations
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from cv_premap.datasets.annotations import require_one_class
 from cv_premap.datasets.patches import with_mirrors
 from cv_premap.families.files import save_cascade
 from cv_premap.families.opencv import file_format
@@ -24,6 +25,7 @@ from cv_premap.training.steps import Request, RunSteps
 def train(request: Request) -> TrainingRecord:
     options, checkpoint = request.options, request.checkpoint
     steps = RunSteps(request, memory_shares(options), grey=True)
+    require_one_class(steps.dataset.labelled.names, "a Haar or LBP cascade")
     family = OpenCvFamily(options)
     patches = steps.patches(steps.dataset.training.instances, family, recipe.PATCH_BYTES_PER_PIXEL)
     if options.mirror:
