@@ -18,7 +18,7 @@ from training_runs import CREATESAMPLES, TRAINCASCADE, Cost, measure, write_list
 from cv_premap.datasets.annotations import read_annotations
 from cv_premap.datasets.images import read_image
 from cv_premap.datasets.lists import read_image_list
-from cv_premap.evaluation.report import score_detections
+from cv_premap.evaluation import score_detections
 from cv_premap.families.files import load_cascade
 
 FLAGS = ["-w", 24, "-h", 24, "-numPos", 2000, "-numNeg", 1000, "-numStages", 15, "-numThreads", 1]

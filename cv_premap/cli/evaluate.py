@@ -13,7 +13,7 @@ from cv_premap.datasets.annotations import read_annotations
 from cv_premap.datasets.lists import read_image_list
 from cv_premap.datasets.loading import summarise
 from cv_premap.evaluation.api import TEST_SPLIT, evaluate
-from cv_premap.evaluation.report import Aspect
+from cv_premap.evaluation.scoring import Aspect
 from cv_premap.families.files import model_path
 from cv_premap.video.batches import as_classifier
 
@@ -24,7 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "annotations", metavar="ANNOTATIONS", help="an info.dat, a folder of crops, or VOC, COCO or YOLO data"
     )
-    add("--class", "-class", dest="label", metavar="NAME", help="the label to find, if there are several")
+    add(
+        "--class", "-class", dest="label", metavar="A,B", help="the classes to measure (default: the model's)"
+    )
     add(
         "--backgrounds",
         "--bg",

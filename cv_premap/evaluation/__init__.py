@@ -1,5 +1,6 @@
 """Measuring detectors."""
 
-from cv_premap.evaluation.report import Report, score_detections
+from cv_premap.evaluation.report import Report
+from cv_premap.evaluation.scoring import score_detections
 
 __all__ = ["Report", "score_detections"]

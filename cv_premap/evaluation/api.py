@@ -12,14 +12,16 @@ from typing import TypeVar
 import numpy as np
 
 from cv_premap.arrays import Array, Floats, Size
-from cv_premap.datasets.annotations import AnnotatedImage, Annotations, read_annotations
+from cv_premap.datasets.annotations import AnnotatedImage, Annotations, Wanted, read_annotations
 from cv_premap.datasets.lists import ListedImage, read_image_list
 from cv_premap.datasets.loading import Loader, summarise
 from cv_premap.detections import Detections
 from cv_premap.engine.threads import threaded_map
 from cv_premap.errors import InputError
+from cv_premap.evaluation.classes import pair_classes
 from cv_premap.evaluation.curves import Curve
-from cv_premap.evaluation.report import Aspect, Report, check_settings, score_detections
+from cv_premap.evaluation.report import Report
+from cv_premap.evaluation.scoring import Aspect, check_settings, score_detections
 from cv_premap.evaluation.windows import scan_windows, score_boxes
 from cv_premap.families.protocol import Detector
 from cv_premap.progress import tracked
@@ -37,7 +39,7 @@ def evaluate(
     model: ModelSource,
     annotations: FilePath | Annotations,
     *,
-    label: str | None = None,
+    label: Wanted = None,
     backgrounds: FilePath | Sequence[ListedImage] | None = None,
     iou: float = 0.5,
     aspect: Aspect = "auto",
@@ -49,6 +51,7 @@ def evaluate(
 ) -> Report:
     """Measure a model on an info.dat, a folder of crops, or a VOC, COCO or YOLO data set.
 
+    `label` names the classes to measure; by default they are all that the model and the set share.
     The curves use every detection; `min_score` only chooses the threshold whose recall is reported.
     `backgrounds`, a list or folder of pictures with no object, adds the per-window figures.
     Unreadable pictures and bad boxes raise InputError, or with `skip_bad` are listed in `Report.problems`.
@@ -58,6 +61,9 @@ def evaluate(
     detector = classifier.model.detector()
     if not isinstance(annotations, Annotations):
         annotations = read_annotations(annotations, label, TEST_SPLIT)
+    labels = [
+        label for pair in pair_classes(classifier.model.names, annotations.names) for label in pair.true
+    ]
     if isinstance(backgrounds, str | os.PathLike):
         backgrounds = read_image_list(backgrounds)
     if all(entry.ignored.all() for entry in annotations.images):
@@ -70,12 +76,13 @@ def evaluate(
         if loaded is None or run.is_doomed:
             return None
         image, entry = loaded
-        own_scores = score_boxes(detector, image, entry.boxes[~entry.ignored]) if backgrounds else np.empty(0)
+        objects = entry.boxes[~entry.ignored & np.isin(entry.labels, labels)]
+        own_scores = score_boxes(detector, image, objects) if backgrounds else np.empty(0)
         return entry, classifier.detect(image, -math.inf, min_size, max_size), own_scores
 
     examined = list(run.over(examine, annotations.images, "pictures"))
     report = score_detections(
-        [(found.boxes, found.scores) for _, found, _ in examined],
+        [found for _, found, _ in examined],
         replace(annotations, images=[entry for entry, _, _ in examined]),
         iou=iou,
         aspect=aspect,

@@ -69,6 +69,11 @@ class Curve:
         best = np.append(self._best_precision()[1:], 0)
         return float(best[np.searchsorted(10 * self.hits[1:], np.arange(11) * self.objects)].mean())
 
+    def coco_precision(self) -> float:
+        """COCO's AP at one IoU: the mean of the best precision at recalls of 0, 0.01, ..., 1."""
+        best = np.append(self._best_precision()[1:], 0)
+        return float(best[np.searchsorted(self.recall[1:], np.linspace(0, 1, 101))].mean())
+
     def recall_at_equal_error(self) -> float:
         """Recall where misses and false positives are equally many; the last recall if they never are."""
         return float(np.interp(self.objects, self.hits + self.false_positives, self.recall))

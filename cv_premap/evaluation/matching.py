@@ -28,16 +28,22 @@ def overlaps(found: Floats, truth: Floats, crowds: Array | None = None) -> Float
     return np.asarray(shared / np.maximum(whole, 1e-12))
 
 
-def match_dollar(overlap: Floats, ignored: Array, least: float) -> Array:
-    """Each detection, best first, takes the unmatched object that it overlaps most."""
-    close = overlap >= least
-    outcomes = np.where(close[:, ignored].any(axis=1), IGNORED, FALSE)
-    free = ~ignored
-    for index in np.flatnonzero(close[:, free].any(axis=1)):
-        best = np.argmax(overlap[index] * free)
-        if free[best] and close[index, best]:
-            outcomes[index], free[best] = HIT, False
-    return outcomes
+def match_greedily(overlap: Floats, ignored: Array, levels: Floats) -> tuple[Array, Array]:
+    """Each detection, best first, takes the unmatched object that it overlaps most, as Dollar and COCO do.
+
+    For each level of overlap, this gives the detections' outcomes, (levels, found), and the detection
+    that took each true box or -1, (levels, truth).
+    """
+    excused = overlap[:, ignored].max(axis=1, initial=0) >= levels[:, None]
+    outcomes = np.where(excused, IGNORED, FALSE)
+    takers = np.full((len(levels), len(ignored)), -1)
+    overlap = overlap * ~ignored
+    for index in np.flatnonzero(overlap.max(axis=1, initial=0) >= levels.min()):
+        free = overlap[index] * (takers < 0)
+        (close,) = (free.max(axis=1) >= levels).nonzero()
+        outcomes[close, index] = HIT
+        takers[close, free[close].argmax(axis=1)] = index
+    return outcomes, takers
 
 
 def match_voc(overlap: Floats, ignored: Array, least: float) -> Array:

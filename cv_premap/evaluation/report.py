@@ -1,32 +1,28 @@
-"""The figures of an evaluation, from any detector's boxes and scores."""
+"""The figures of an evaluation, and their forms for people and programs."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from cv_premap.arrays import Array, Floats
-from cv_premap.datasets.annotations import AnnotatedImage, Annotations
-from cv_premap.errors import InputError
 from cv_premap.evaluation.curves import Curve
-from cv_premap.evaluation.matching import match_dollar, match_voc, overlaps, reshaped
+from cv_premap.evaluation.scenes import Scene
 
-Aspect = float | Literal["auto"] | None
-Truth = Annotations | Sequence[AnnotatedImage] | Sequence[ArrayLike]
-
-PEDESTRIAN_ASPECT = 0.41
-_PEDESTRIAN_RANGE = 0.25, 0.55
 _WINDOW_RATES = 1e-6, 1e-5, 1e-4, 1e-3, 1e-2
+_NOT_FIGURES = "miss_curve", "precision_curve", "window_curve", "scenes"
 
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """Rates are fractions of 1. Printing a report gives all of its figures."""
+    """Rates are fractions of 1. Printing a report gives all of its figures.
+
+    With several classes, the APs, the log-average miss and the recall at equal error are means over
+    `classes`. The curves and the figures at the threshold count all objects together.
+    """
 
     images: int
     objects: int
@@ -35,12 +31,18 @@ class Report:
     log_average_miss: float
     average_precision: float
     average_precision_voc07: float
+    average_precision_coco: float  # the mean over IoU 0.5 to 0.95
+    average_precision_75: float  # COCO's, at IoU 0.75
     recall_at_equal_error: float
-    threshold: float  # the next two figures are for scores of at least this
+    threshold: float  # the next three figures are for scores of at least this
     recall: float
     false_positives_per_image: float
+    point_error: float | None  # as a share of the box's size; None unless both sides have key points
     miss_curve: Curve
     precision_curve: Curve
+    scenes: Sequence[Scene] = field(repr=False)
+    classes: Mapping[str, Report] = field(default_factory=dict)  # those with an object to find
+    unknown_classes: tuple[str, ...] = ()  # labelled, but not among the model's
     window_curve: Curve | None = None
     problems: tuple[str, ...] = ()  # what was left out
 
@@ -52,8 +54,9 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """The figures without the curves, fit for JSON."""
-        figures = {name: value for name, value in vars(self).items() if not name.endswith("_curve")}
+        figures = {name: value for name, value in vars(self).items() if name not in _NOT_FIGURES}
         figures.update(threshold=self.threshold if np.isfinite(self.threshold) else None)
+        figures.update(classes={name: report.to_dict() for name, report in self.classes.items()})
         if self.window_curve:
             misses = {f"{rate:.0e}": miss for rate, miss in self.miss_per_window.items()}
             figures.update(windows=self.window_curve.trials, miss_per_window=misses)
@@ -76,9 +79,12 @@ class Report:
             ("Log-average miss", f"{self.log_average_miss:.1%}"),
             ("AP, all-point", f"{self.average_precision:.3f}"),
             ("AP, VOC 11-point", f"{self.average_precision_voc07:.3f}"),
+            ("AP, IoU 0.5 to 0.95", f"{self.average_precision_coco:.3f}"),
             ("Recall at equal error", f"{self.recall_at_equal_error:.1%}"),
             (f"At threshold {self.threshold:.3g}", operating),
         ]
+        if self.point_error is not None:
+            rows.append(("Key-point error", f"{self.point_error:.1%} of the box's size"))
         if self.window_curve:
             rows.append(("Background windows", f"{self.window_curve.trials:,}"))
         rows += [
@@ -86,93 +92,25 @@ class Report:
         ]
         if self.problems:
             rows.append(("Left out", f"{len(self.problems)} unreadable images or bad boxes"))
-        return "\n".join(f"{name:<25}{value}" for name, value in rows)
+        if self.unknown_classes:
+            rows.append(("Not in the model", ", ".join(self.unknown_classes)))
+        lines = [f"{name:<25}{value}" for name, value in rows]
+        if len(self.classes) > 1:
+            table = self.class_table()
+            width = max(len(row[0]) for row in table)
+            lines += [
+                "",
+                *(name.ljust(width) + "".join(f"{cell:>13}" for cell in row) for name, *row in table),
+            ]
+        return "\n".join(lines)
 
-
-def score_detections(
-    found: Iterable[tuple[ArrayLike, ArrayLike]],
-    truth: Truth,
-    *,
-    iou: float = 0.5,
-    aspect: Aspect = "auto",
-    threshold: float = -np.inf,
-) -> Report:
-    """Score each image's (boxes, scores) against its annotations, or against a plain array of true boxes.
-
-    With `aspect` "auto", boxes are reshaped to 0.41 if the true ones look like standing people, else not.
-    """
-    check_settings(iou, aspect)
-    crowds = isinstance(truth, Annotations) and truth.ignored_are_crowds
-    scenes = [
-        _boxes_and_ignored(item) for item in (truth.images if isinstance(truth, Annotations) else truth)
-    ]
-    detections = [_best_first(boxes, scores) for boxes, scores in found]
-    if len(detections) != len(scenes):
-        raise InputError(f"there are detections for {len(detections)} images but truth for {len(scenes)}")
-    objects = np.concatenate([np.empty((0, 4)), *(boxes[~ignored] for boxes, ignored in scenes)])
-    if not len(objects):
-        raise InputError("the annotations hold no object to find")
-    ratio = _suitable_aspect(objects) if aspect == "auto" else aspect
-
-    def curve(match: Callable[[Floats, Array, float], Array], ratio: float | None) -> Curve:
-        outcomes = []
-        for (boxes, _), (true_boxes, ignored) in zip(detections, scenes, strict=True):
-            regions = ignored & crowds
-            if ratio:
-                boxes = reshaped(boxes, ratio)
-                true_boxes = np.where(regions[:, None], true_boxes, reshaped(true_boxes, ratio))
-            overlap = overlaps(boxes, true_boxes, regions)
-            # A crowd excuses a detection, but must not take it from an object that stands in front.
-            overlap[:, regions] = overlap[:, regions].clip(max=iou)
-            outcomes.append(match(overlap, ignored, iou))
-        scores = np.concatenate([scores for _, scores in detections])
-        return Curve.of(scores, np.concatenate(outcomes), len(objects), len(scenes))
-
-    miss, precision = curve(match_dollar, ratio), curve(match_voc, None)
-    recall, false_rate = miss.at_threshold(threshold)
-    return Report(
-        images=len(scenes),
-        objects=len(objects),
-        iou=iou,
-        aspect=ratio,
-        log_average_miss=miss.log_average_miss(),
-        average_precision=precision.average_precision(),
-        average_precision_voc07=precision.eleven_point_precision(),
-        recall_at_equal_error=miss.recall_at_equal_error(),
-        threshold=threshold,
-        recall=recall,
-        false_positives_per_image=false_rate,
-        miss_curve=miss,
-        precision_curve=precision,
-    )
-
-
-def check_settings(iou: float, aspect: Aspect) -> None:
-    if not 0 < iou <= 1:
-        raise InputError(f"the IoU must be above 0 and at most 1, not {iou}")
-    if aspect not in ("auto", None) and (isinstance(aspect, str) or not 0 < (aspect or 0) < np.inf):
-        raise InputError(f"the aspect must be a positive number, auto or none, not {aspect!r}")
-
-
-def as_boxes(boxes: ArrayLike) -> Floats:
-    return np.asarray(boxes, np.float64).reshape(-1, 4)
-
-
-def _boxes_and_ignored(item: AnnotatedImage | ArrayLike) -> tuple[Floats, Array]:
-    if isinstance(item, AnnotatedImage):
-        return item.boxes, item.ignored
-    boxes = as_boxes(item)
-    return boxes, np.zeros(len(boxes), np.bool_)
-
-
-def _best_first(boxes: ArrayLike, scores: ArrayLike) -> tuple[Floats, Floats]:
-    places, values = as_boxes(boxes), np.asarray(scores, np.float64).ravel()
-    if len(places) != len(values) or np.isnan(values).any():
-        raise InputError(f"each of an image's {len(places)} boxes needs one score that is a number")
-    order = np.argsort(-values, kind="stable")
-    return places[order], values[order]
-
-
-def _suitable_aspect(objects: Floats) -> float | None:
-    low, high = _PEDESTRIAN_RANGE
-    return PEDESTRIAN_ASPECT if low <= np.median(objects[:, 2] / objects[:, 3]) <= high else None
+    def class_table(self) -> list[list[str]]:
+        """Rows of text: the headings, each class, and the mean if there are several."""
+        table = [["Class", "Objects", "AP", "AP 0.5-0.95", "Recall", "False/image"]]
+        for name, report in self.classes.items():
+            figures = report.average_precision, report.average_precision_coco
+            rates = f"{report.recall:.1%}", f"{report.false_positives_per_image:.3f}"
+            table.append([name, str(report.objects), *(f"{figure:.3f}" for figure in figures), *rates])
+        if len(self.classes) > 1:
+            table.append(["Mean", "", f"{self.average_precision:.3f}", f"{self.average_precision_coco:.3f}"])
+        return table
