@@ -191,7 +191,7 @@ def test_a_full_disk_keeps_the_cascade_so_far(run, words, out):
 
     result = subprocess.run(COMMAND + words(), capture_output=True, text=True, preexec_fn=fill_disk)
     assert result.returncode == 1 and "cascade.xml" in result.stderr and "Traceback" not in result.stderr
-    assert cascade_bytes(out) == before and {path.suffix for path in out.iterdir()} == {".xml", ".html"}
+    assert cascade_bytes(out) == before and not list(out.glob("*.tmp"))
     run()
     assert stage_count(out) == 3
 

@@ -45,7 +45,7 @@ _FEATURE_TYPES = ("HAAR", "LBP", "HOG", "COV")
 
 
 class CascadeWarning(UserWarning):
-    """A model could not be loaded or converted, which cv2's interface reports only as False."""
+    """A note from training, or a failure to load or convert a model, which cv2 reports only as False."""
 
 
 class CascadeClassifier:

@@ -120,6 +120,15 @@ class TraincascadeLog(TrainingLog):
     def stop(self, reason: str) -> None:
         self._say(reason)
 
+    def refiner_start(self, steps: int, multiplications: int, steps_done: int) -> None:
+        size = f"{steps} steps, {multiplications:,} multiplications for each box"
+        self._say("", "===== TRAINING the refiner =====", size)
+        if steps_done:
+            self._say(f"Steps 1-{steps_done} are loaded")
+
+    def refiner_round(self, steps_done: int, examples: int, error: float) -> None:
+        self._say(f"Step {steps_done}: {examples} examples, error {error:.4f}")
+
     def checked(self, findings: Sequence[str]) -> None:
         self._say("", "Check on held-back samples:", *(f"  {line}" for line in findings))
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cv_premap.arrays import Size
-from cv_premap.datasets.annotations import Annotations, Wanted
+from cv_premap.datasets.annotations import Annotations
 from cv_premap.datasets.loading import summarise
 from cv_premap.datasets.patches import Instance
 from cv_premap.datasets.pictures import (
@@ -17,7 +17,6 @@ from cv_premap.datasets.pictures import (
     Picture,
     Source,
     read_backgrounds,
-    read_positives,
 )
 from cv_premap.errors import InputError
 
@@ -41,7 +40,7 @@ class DataSet:
         cls,
         positives: Source | Annotations,
         backgrounds: Source | None,
-        label: Wanted,
+        labelled: Labelled,
         *,
         window: Size | None,
         object_size: Size | None,
@@ -56,7 +55,6 @@ class DataSet:
         If the positives are crops of a whole `window`, the object is the `object_size` in their middle.
         Negatives come from the positives' pictures if there are no backgrounds, or with `mine_positives`.
         """
-        labelled = read_positives(positives, label, window)
         if backgrounds is None and labelled.are_crops:
             raise InputError("-bg is missing: crops hold no background, so give a list or folder of images")
         pictures = labelled.pictures

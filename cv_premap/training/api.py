@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from cv_premap.arrays import Size
 from cv_premap.datasets.annotations import Annotations, Wanted
-from cv_premap.datasets.pictures import Source
+from cv_premap.datasets.pictures import Source, read_positives
 from cv_premap.engine import threads
 from cv_premap.families.protocol import Cascade
 from cv_premap.training.checkpoint import Checkpoint
-from cv_premap.training.log import TrainingLog
-from cv_premap.training.options import TrainingOptions
+from cv_premap.training.fingerprint import Fingerprint
+from cv_premap.training.folder import open_folder
+from cv_premap.training.log import TrainingLog, WarningLog
+from cv_premap.training.options import TrainingOptions, checked
 from cv_premap.training.registry import RUNS
 from cv_premap.training.report import conclude
 from cv_premap.training.steps import Request
@@ -37,16 +40,30 @@ def train(
     Images are uint8 arrays, grey or BGR, or paths. With a `data` folder, the run is saved after each
     stage, resumes, and ends with a report. `label` chooses among the annotations' classes, and is the
     class name that a pre-mapped model records. `settings` are the command's flags in snake case.
+    What the command prints as a note is raised as a `CascadeWarning`.
     """
-    log = log or TrainingLog()
-    checkpoint = None if data is None else Checkpoint(data)
-    options = checkpoint.options(settings) if checkpoint else TrainingOptions.from_given(**settings)
-    for note in options.unused():
-        log.note(note)
-    with _thread_count(options.num_threads):
-        record = RUNS[options.feature_type](Request(positives, backgrounds, label, options, checkpoint, log))
-    conclude(record, log, checkpoint)
+    log = log or WarningLog()
+    settings = {name: checked(name, value) for name, value in settings.items() if value is not None}
+    with nullcontext() if data is None else open_folder(data, log) as folder:
+        # A .vec file does not say its window, which may be in the checkpoint, so it may be read twice.
+        labelled = read_positives(positives, label, None)
+        if folder:
+            folder.expect(Fingerprint.of(labelled))
+        checkpoint = Checkpoint(folder) if folder else None
+        options = checkpoint.options(settings) if checkpoint else TrainingOptions.from_given(**settings)
+        if labelled.vec_window and _window(options) not in (None, labelled.vec_window):
+            labelled = read_positives(positives, label, options.window)
+        for note in options.unused():
+            log.note(note)
+        request = Request(positives, backgrounds, labelled, options, checkpoint, log)
+        with _thread_count(options.num_threads):
+            record = RUNS[options.feature_type](request)
+        conclude(record, log, checkpoint)
     return record.model
+
+
+def _window(options: TrainingOptions) -> Size | None:
+    return (options.width, options.height) if options.width and options.height else None
 
 
 @contextmanager

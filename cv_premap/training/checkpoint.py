@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-import tempfile
+import functools
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,8 +11,11 @@ from typing import Any
 import numpy as np
 
 from cv_premap.errors import InputError
+from cv_premap.families.files import save_cascade
+from cv_premap.families.protocol import Cascade
 from cv_premap.storage.files import read_storage, write_storage
 from cv_premap.training.family import Family, TrainedStage
+from cv_premap.training.folder import TrainingFolder
 from cv_premap.training.options import FEATURE_TYPES, SETTINGS, TrainingOptions, checked, show
 from cv_premap.training.record import StageRecord
 
@@ -23,27 +25,24 @@ _STATISTICS = "statistics"  # positives, negatives, acceptance ratio, then each 
 class Checkpoint:
     """A training folder, ours or opencv_traincascade's. Every file in it is written whole or not at all."""
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
-        """Make the folder if it is missing, and make sure that it can be written."""
-        self.folder = Path(folder)
+    def __init__(self, home: TrainingFolder, folder: Path | None = None) -> None:
+        self.home = home
+        self.folder = folder or home.path
         self.params_path = self.folder / "params.xml"
-        self.cascade_path = self.folder / "cascade.xml"
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryFile(dir=self.folder, buffering=0) as probe:
-                probe.write(b"\0")
-        except FileExistsError:
-            raise InputError("this is a file; -data needs a folder", folder) from None
-        except OSError as error:
-            raise InputError(f"the -data folder cannot be written ({error.strerror})", folder) from None
 
     def view(self, index: int) -> Checkpoint:
         """The sub-folder for one view's cascade."""
-        return Checkpoint(self.folder / f"view{index}")
+        self.home.claim()
+        folder = self.folder / f"view{index}"
+        folder.mkdir(exist_ok=True)
+        return Checkpoint(self.home, folder)
+
+    def save_cascade(self, model: Cascade, *, finished: bool) -> None:
+        """Write the model. It goes beside cascade.xml if that is finished and this one is not."""
+        self.home.save_cascade(functools.partial(save_cascade, model), finished=finished)
 
     def options(self, given: Mapping[str, Any]) -> TrainingOptions:
-        """The given settings, completed from params.xml. Those that contradict it raise InputError."""
-        given = {name: checked(name, value) for name, value in given.items() if value is not None}
+        """The checked settings, completed from params.xml. Those that contradict it raise InputError."""
         saved = self._saved_settings()
         clashes = [
             f"{SETTINGS[name].flag} is {show(given[name])} here but {show(value)} there"
@@ -53,13 +52,15 @@ class Checkpoint:
         if clashes:
             raise InputError(
                 f"these flags contradict the run that this folder holds: {'; '.join(clashes)}. "
-                "Leave them out to resume it, or give an empty -data folder to start afresh",
+                "Leave them out to resume it, or give an empty folder to start afresh",
                 self.params_path,
             )
         return TrainingOptions.from_given(**{**saved, **given})
 
     def load_stages(self, family: Family[TrainedStage], limit: int) -> list[TrainedStage]:
         """The finished stages, up to the first gap or `limit`."""
+        if self.home.is_outdated:
+            return []
         stages: list[TrainedStage] = []
         while len(stages) < limit and (path := self._stage_path(len(stages))).exists():
             remedy = "delete the file to train that stage again"
@@ -75,6 +76,7 @@ class Checkpoint:
 
     def save_params(self, options: TrainingOptions) -> None:
         """Write params.xml, which binds later runs in this folder. `save_stage` does it with stage 0."""
+        self.home.claim()
         write_storage(self.params_path, "params", params_tree(options))
 
     def save_stage(
@@ -85,6 +87,7 @@ class Checkpoint:
         record: StageRecord | None = None,
     ) -> None:
         """Write the last of these stages, with its statistics for the report of a resumed run."""
+        self.home.claim()
         index = len(stages) - 1
         if index == 0:
             self.save_params(options)
@@ -115,11 +118,11 @@ class Checkpoint:
         return self.folder / f"stage{index}.xml"
 
     def _saved_settings(self) -> dict[str, Any]:
+        if self.home.is_outdated:
+            return {}
         if not self.params_path.exists():
             if self._stage_path(0).exists():
-                problem = (
-                    "this folder has stages but no params.xml; restore it, or give an empty -data folder"
-                )
+                problem = "this folder has stages but no params.xml; restore it, or give an empty folder"
                 raise InputError(problem, self.folder)
             return {}
         _, tree = read_storage(self.params_path)
@@ -153,7 +156,7 @@ def _settings_from(tree: Any) -> dict[str, Any]:
     if found_type != own_type:
         raise InputError(
             f"its stages are another trainer's {saved['feature_type']} stumps, of the type {found_type} "
-            f"and not {own_type}; give an empty -data folder"
+            f"and not {own_type}; give an empty folder"
         )
     return saved
 

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
+import sys
+import traceback
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from cv_premap.compat.classifier import CascadeWarning
 from cv_premap.training.options import TrainingOptions
 
 
@@ -23,6 +28,9 @@ class TrainingLog:
 
     def new_note(self, text: str) -> None:
         """A note that has not been made before."""
+
+    def planned(self, stages: int, refiner_steps: int, multiplications: int) -> None:
+        """The work ahead: stages in all views, then steps of a refiner that costs so much for one crop."""
 
     def view_start(self, index: int, views: int, objects: int) -> None:
         """One of several views is next."""
@@ -61,8 +69,24 @@ class TrainingLog:
     def stop(self, reason: str) -> None:
         """The cascade ends early, for the reason in this sentence."""
 
+    def refiner_start(self, steps: int, multiplications: int, steps_done: int) -> None:
+        """The refiner is trained next, for `steps` in all, of which `steps_done` come from the checkpoint."""
+
+    def refiner_round(self, steps_done: int, examples: int, error: float) -> None:
+        """A round of steps on this many examples is over and saved. `error` is its mean training loss."""
+
     def checked(self, findings: Sequence[str]) -> None:
         """The closing check's findings and advice, as sentences."""
 
     def saved(self, cascade: Path, report: Path) -> None:
         """The run is over, and left these files."""
+
+
+class WarningLog(TrainingLog):
+    """The log of a Python caller who gave none: silent, except that each note is a warning."""
+
+    def new_note(self, text: str) -> None:
+        # The warning names the caller's line, which is the first outside this package.
+        modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
+        own = sum(1 for _ in itertools.takewhile(lambda name: name.startswith("cv_premap."), modules))
+        warnings.warn(text, CascadeWarning, stacklevel=own + 1)

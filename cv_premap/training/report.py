@@ -27,9 +27,9 @@ def conclude(record: TrainingRecord, log: TrainingLog, checkpoint: Checkpoint | 
     """Say how the model did and, if there is a -data folder, write the report into it."""
     log.checked(plain_words(record))
     if checkpoint:
-        path = checkpoint.folder / "report.html"
+        path = checkpoint.home.report_path
         write_atomically(path, report_page(record, log.notes).encode(errors="replace"))
-        log.saved(checkpoint.cascade_path, path)
+        log.saved(checkpoint.home.cascade_path, path)
 
 
 def plain_words(record: TrainingRecord) -> list[str]:

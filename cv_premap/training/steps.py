@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cv_premap.datasets.annotations import Annotations, Wanted
+from cv_premap.datasets.annotations import Annotations
 from cv_premap.datasets.patches import Instance, Patch, cut_patches
-from cv_premap.datasets.pictures import Source
+from cv_premap.datasets.pictures import Labelled, Source
 from cv_premap.datasets.splits import DataSet
 from cv_premap.errors import InputError
 from cv_premap.training import recipe
@@ -32,7 +32,7 @@ class Request:
 
     positives: Source | Annotations
     backgrounds: Source | None
-    label: Wanted
+    labelled: Labelled  # the positives, as they were read
     options: TrainingOptions
     checkpoint: Checkpoint | None
     log: TrainingLog
@@ -50,7 +50,7 @@ class RunSteps:
         self.dataset = DataSet.read(
             request.positives,
             request.backgrounds,
-            request.label,
+            request.labelled,
             window=(options.width, options.height) if options.width and options.height else None,
             object_size=options.object_size,
             held_share=options.hold_back,

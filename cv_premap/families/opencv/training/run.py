@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from cv_premap.datasets.annotations import require_one_class
 from cv_premap.datasets.patches import with_mirrors
@@ -38,11 +39,11 @@ def train(request: Request) -> TrainingRecord:
         positive_count,
         backgrounds=replace(steps.background_miner(family), least_quota=recipe.LEAST_QUOTA),
         checkpoint=checkpoint,
-        save_cascade=lambda stages: _save(family.model(stages), options, checkpoint),
+        save_cascade=lambda stages: _save(family.model(stages), options, checkpoint, finished=False),
     )
     reason = trainer.run()
     model = family.model(trainer.stages)
-    _save(model, options, checkpoint)
+    _save(model, options, checkpoint, finished=True)
     view = TrainedView(trainer, [trainer.stages], reason)
     record = check_model(model, [view], steps.dataset, most_scenes=_scenes_to_check(trainer.records))
     steps.note_problems()
@@ -54,16 +55,21 @@ def memory_shares(options: TrainingOptions) -> MemoryShares:
     return MemoryShares.of(options.memory_budget, recipe.MEMORY_SHARES, recipe.SAMPLE_COPIES * sample_bytes)
 
 
-def _save(model: OpenCvCascade, options: TrainingOptions, checkpoint: Checkpoint | None) -> None:
-    """Writes cascade.xml with the training parameters in it, as opencv_traincascade does."""
-    if checkpoint is None:
-        return
-    if options.base_format_save and options.uses("base_format_save"):
-        save_cascade(model, checkpoint.cascade_path, old_format=True)
-    else:
-        params = params_tree(options)
-        tree = file_format.to_tree(model, params["stageParams"], params["featureParams"])
-        write_storage(checkpoint.cascade_path, "cascade", tree)
+def _save(
+    model: OpenCvCascade, options: TrainingOptions, checkpoint: Checkpoint | None, *, finished: bool
+) -> None:
+    """Writes the model with the training parameters in it, as opencv_traincascade does."""
+
+    def write(path: Path) -> None:
+        if options.base_format_save and options.uses("base_format_save"):
+            save_cascade(model, path, old_format=True)
+        else:
+            params = params_tree(options)
+            tree = file_format.to_tree(model, params["stageParams"], params["featureParams"])
+            write_storage(path, "cascade", tree)
+
+    if checkpoint:
+        checkpoint.home.save_cascade(write, finished=finished)
 
 
 def _scenes_to_check(records: Sequence[StageRecord]) -> int | None:

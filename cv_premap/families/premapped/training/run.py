@@ -9,7 +9,6 @@ import numpy as np
 
 from cv_premap.arrays import Array
 from cv_premap.datasets.patches import Instance, Patch
-from cv_premap.families.files import save_cascade
 from cv_premap.families.metadata import checked_names
 from cv_premap.families.premapped.model import PremappedCascade, mirror_view
 from cv_premap.families.premapped.training import recipe
@@ -123,7 +122,7 @@ class ModelBuilder:
             options=self.options.shaping_values(self.steps.memory_limited),
         )
         if self.checkpoint:
-            save_cascade(joined, self.checkpoint.cascade_path)
+            self.checkpoint.save_cascade(joined, finished=not unfinished)
         return joined
 
 
