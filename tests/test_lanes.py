@@ -37,6 +37,7 @@ def same_bits(a, *_):
 TWINS = {
     "load": (ALL, same_bits),
     "load_halves": ([uint16], lambda a, b, *_: np.r_[a[:16], b[:16]]),
+    "store_halves": ([uint16], lambda a, *_: np.r_[a[16:], a[:16]]),
     "load_bytes": ([uint16], lambda a, *_: a.view(uint8)[:32].astype(uint16)),
     "store_part": ([uint16], lambda a, *_: a[: kernels.probe.PART_WORDS]),
     "splat_halves": ([uint32], lambda a, *_: a[:2].repeat(8)),

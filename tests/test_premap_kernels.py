@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import premap_twin as twin
 import pytest
@@ -113,6 +115,32 @@ def test_scan_and_samples_score_as_the_equations_do(isa, pre_map, feature_type, 
         np.testing.assert_array_equal(hits["y"] // 4 * across + hits["x"] // 4, passed)
         np.testing.assert_array_equal(hits["score"], expected[passed])
         np.testing.assert_array_equal(hits["adjust"].T, shifts)
+
+
+@pytest.mark.parametrize("pre_map", MAPPINGS)
+@pytest.mark.parametrize("size", [(301, 150), (60, 2200), (1500, 41)])
+def test_views_that_share_block_shapes_score_as_their_samples_do(isa, pre_map, size):
+    model, rng = twin.random_model(4, pre_map, grids=[(6, 9), (7, 5), (6, 14)]), np.random.default_rng(0)
+    views = []
+    for view in model.views:
+        weaks = view.weaks.copy()
+        shapes = np.resize([[2, 2], [1, 1], [3, 1]], (30, 2))
+        weaks["block"][:30] = np.hstack([rng.integers(0, view.cells - 2 * shapes + 1), shapes])
+        views.append(dataclasses.replace(view, weaks=weaks))
+    image, expected = twin.texture(4, *size), []
+    for view in views:
+        alone = dataclasses.replace(model, views=(view,))
+        pyramid, layers, _, samples, _ = all_windows(alone, image, 1.0)
+        scores = np.full(len(samples), -np.inf)
+        compile_cascade(alone).score(samples, scores)
+        expected.append(scores[np.isfinite(scores)])
+    assert sum(map(len, expected)) > 100
+
+    for count in (1, 3):
+        threads.setNumThreads(count)
+        hits = scan(pyramid, compile_cascade(dataclasses.replace(model, views=tuple(views))), layers)
+        for index, scores in enumerate(expected):
+            np.testing.assert_array_equal(hits["score"][hits["view"] == index], scores)
 
 
 def fitting_problem(count):

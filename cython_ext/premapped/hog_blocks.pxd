@@ -35,9 +35,15 @@ cdef inline int prepare_hog_block(Batch* batch, const Block* block) noexcept nog
     return boost
 
 
+cdef inline U16 corners_of(const uint16_t* first, const uint16_t* second, bint adjacent) noexcept nogil:
+    return load(first) if adjacent else load_halves(first, second)
+
+
 cdef inline void describe_hog(
     const Grid* grid, const Block* block, const int32_t* windows, int pairs, int boost, Batch* batch
 ) noexcept nogil:
+    """With `windows` NULL, the windows are the first 16 entries of the grid."""
+    cdef bint adjacent = windows == NULL
     # A mask over pairs of channels: the first 12 of each window's 16.
     cdef int32_t[16] in_norm = [-1, -1, -1, -1, -1, -1, 0, 0, -1, -1, -1, -1, -1, -1, 0, 0]
     cdef const uint16_t* origin = <const uint16_t*>grid.corners + (block.y * grid.stride + block.x) * CHANNELS
@@ -51,12 +57,12 @@ cdef inline void describe_hog(
     cdef F32 energies[8]
     cdef int pair, k
     for pair in range(pairs):
-        first = origin + <Py_ssize_t>windows[2 * pair] * CHANNELS
-        second = origin + <Py_ssize_t>windows[2 * pair + 1] * CHANNELS
+        first = origin + <Py_ssize_t>(2 * pair if adjacent else windows[2 * pair]) * CHANNELS
+        second = first + CHANNELS if adjacent else origin + <Py_ssize_t>windows[2 * pair + 1] * CHANNELS
         for k in range(3):
-            middle = load_halves(first + across, second + across)
-            left[k] = middle - load_halves(first, second)
-            right[k] = load_halves(first + 2 * across, second + 2 * across) - middle
+            middle = corners_of(first + across, second + across, adjacent)
+            left[k] = middle - corners_of(first, second, adjacent)
+            right[k] = corners_of(first + 2 * across, second + 2 * across, adjacent) - middle
             first += down
             second += down
         squares = i32(0)

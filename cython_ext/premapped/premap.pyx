@@ -10,19 +10,28 @@ from premapped.descriptors cimport (
     start_batches, start_integral,
 )
 from simd.lanes cimport U16, store
-from premapped.records cimport CELL, COV, HOG, MARGIN, MAX_VIEWS, NONE, Weak
+from premapped.records cimport CELL, COV, DIMENSIONS, HOG, MARGIN, MAX_VIEWS, NONE, Weak
 from engine.records cimport Hit
 from engine.scanner cimport Band, Scanner, capsule_of, round_up
+from premapped.shared_blocks cimport MAX_SHARED_SHAPES, Ring, SharedBlocks, describe_row
 from premapped.smoothing cimport Smoother
 from premapped.weak cimport Queue, pairs_among, project, sift
+
+from collections import Counter
+
+# A typical cascade has rejected half of its windows after this many weak classifiers.
+cdef double HALF_LIFE = 3
+# Describing a shape everywhere pays if a window meets it this often.
+cdef double LEAST_MEETINGS = 1.3
 
 
 cdef enum:
     # Windows meet the first weak classifiers a chunk at a time, while their cells are in cache.
-    CHUNK = 1024
-    EARLY_WEAKS = 24
+    CHUNK = 512
+    EARLY_WEAKS = 32
     LATE_WEAKS = 16  # at a time, between requests for work
     BAND_BYTES = 8 << 20  # of integral, beyond which a layer is cut into bands
+    WIDEST_SHARED = 2048  # cells; the rings of a wider band would be too far out of cache
     SAMPLE_RUN = 32  # samples scored together; so few stay in cache through all the weak classifiers
 
 
@@ -44,17 +53,18 @@ cdef struct Model:
     DescriptorSpec spec
     View views[MAX_VIEWS]
     int view_count
+    SharedBlocks shared  # the shapes alone, as each scan has rings of its own
 
 
 # Not inline, so that all callers share one copy.
 cdef void sift_queue(
-    const DescriptorSpec* spec, const Grid* grid, const Weak* weaks, Py_ssize_t start, Py_ssize_t stop,
-    Queue* queue,
+    const DescriptorSpec* spec, const Grid* grid, const SharedBlocks* shared, const Weak* weaks,
+    Py_ssize_t start, Py_ssize_t stop, Queue* queue,
 ) noexcept nogil:
     if spec.kind == HOG:
-        sift(HOG, spec.mapping, grid, weaks, start, stop, queue)
+        sift(HOG, spec.mapping, grid, shared, weaks, start, stop, queue)
     else:
-        sift(COV, spec.mapping, grid, weaks, start, stop, queue)
+        sift(COV, spec.mapping, grid, NULL, weaks, start, stop, queue)
 
 
 cdef void next_integral_row(
@@ -94,7 +104,7 @@ cdef void report_hits(
                 describe_windows(
                     &model.spec, grid, view.regressors[k].block, queue.windows + start, count, &batch
                 )
-            store(&shifts[0], project(NONE, view.regressors + k, &batch, pairs_among(count)))
+            store(&shifts[0], project(NONE, view.regressors + k, &batch, NULL, NULL, pairs_among(count)))
             for i in range(count):
                 hits[i].adjust[k % 4] += shifts[i]
         for i in range(count):
@@ -107,7 +117,8 @@ cdef void report_hits(
 
 
 cdef void sift_rows(
-    const Model* model, const View* view, Grid* grid, int top, int bottom, Queue* survivors
+    const Model* model, const View* view, Grid* grid, const SharedBlocks* shared, int top, int bottom,
+    Queue* survivors,
 ) noexcept nogil:
     """Puts these rows of windows through the early weak classifiers, onto the end of `survivors`."""
     cdef Queue chunk = Queue(survivors.windows + survivors.count, survivors.scores + survivors.count, 0)
@@ -120,7 +131,9 @@ cdef void sift_rows(
         chunk.count += across
     memset(chunk.scores, 0, (chunk.count + 16) * sizeof(float))
     grid.columns, grid.rows = view.columns, view.rows
-    sift_queue(&model.spec, grid, view.weaks, 0, min(view.weak_count, <Py_ssize_t>EARLY_WEAKS), &chunk)
+    sift_queue(
+        &model.spec, grid, shared, view.weaks, 0, min(view.weak_count, <Py_ssize_t>EARLY_WEAKS), &chunk
+    )
     survivors.count += chunk.count
 
 
@@ -133,9 +146,23 @@ cdef bint sift_late(
         count = min(<Py_ssize_t>LATE_WEAKS, view.weak_count - first)
         if not band.spend(band, count * queue.count):
             return False
-        sift_queue(&model.spec, grid, view.weaks, first, first + count, queue)
+        sift_queue(&model.spec, grid, NULL, view.weaks, first, first + count, queue)
         first += count
     return band.spend(band, view.regressor_count * queue.count)
+
+
+cdef Py_ssize_t size_rings(const Model* model, int columns, SharedBlocks* shared) noexcept nogil:
+    """Gives each ring the rows that a chunk of the tallest windows spans. Returns their bytes in all."""
+    cdef int k, tallest = 0
+    cdef Py_ssize_t total = 0
+    for k in range(model.view_count):
+        tallest = max(tallest, model.views[k].rows)
+    for k in range(shared.count):
+        shared.rings[k].size = (columns + 1) * (
+            tallest - 2 * shared.rings[k].height + (CHUNK + columns - 1) // columns
+        )
+        total += <Py_ssize_t>shared.rings[k].size * DIMENSIONS * sizeof(uint16_t)
+    return total
 
 
 cdef void scan_band(const void* cascade, Band* band) noexcept nogil:
@@ -148,7 +175,11 @@ cdef void scan_band(const void* cascade, Band* band) noexcept nogil:
     cdef Py_ssize_t integral_size = round_up((rows + 1) * row_size + 64, 64)
     cdef Py_ssize_t places = round_up(<Py_ssize_t>columns * rows + 16, 16)
     cdef Py_ssize_t queues_size = (sizeof(int32_t) + sizeof(float)) * places * model.view_count
-    cdef char* memory = <char*>band.scratch(band, rows_size + integral_size + queues_size)
+    cdef SharedBlocks shared = model.shared
+    if columns > WIDEST_SHARED:
+        shared.count = 0
+    cdef Py_ssize_t rings_size = size_rings(model, columns, &shared)
+    cdef char* memory = <char*>band.scratch(band, rows_size + integral_size + queues_size + rings_size)
     if memory == NULL:
         return
     cdef char* corners = memory + rows_size
@@ -162,16 +193,22 @@ cdef void scan_band(const void* cascade, Band* band) noexcept nogil:
         queues[index].windows = <int32_t*>(corners + integral_size) + 2 * index * places
         queues[index].scores = <float*>(queues[index].windows + places)
         queues[index].count = rows_sifted[index] = 0
+    cdef uint16_t* descriptors = <uint16_t*>(corners + integral_size + queues_size)
+    for index in range(shared.count):
+        shared.rings[index].descriptors = descriptors
+        descriptors += shared.rings[index].size * <int>DIMENSIONS
     start_integral(&model.spec, &smoother, band, memory, columns, corners)
     for row in range(1, rows + 1):
         next_integral_row(&model.spec, &smoother, columns, corners + row * row_size)
+        for index in range(shared.count):
+            describe_row(shared.rings + index, &grid, row)
         for index in range(model.view_count):
             view = model.views + index
             ready = min(row - view.rows + 1, (band.origin_rows + CELL - 1) // CELL)
             if ready > rows_sifted[index] and (
                 row == rows or (ready - rows_sifted[index]) * columns >= CHUNK
             ):
-                sift_rows(model, view, &grid, rows_sifted[index], ready, queues + index)
+                sift_rows(model, view, &grid, &shared, rows_sifted[index], ready, queues + index)
                 rows_sifted[index] = ready
     for index in range(model.view_count):
         view = model.views + index
@@ -220,6 +257,20 @@ cdef class CompiledModel:
             view.regressors, view.regressor_count = &regressors[0], regressors.shape[0]
             self.scanner.window_height = max(self.scanner.window_height, view.rows * CELL + 2 * MARGIN)
             self.model.view_count += 1
+        if kind == HOG:
+            self.choose_shared_shapes()
+
+    cdef choose_shared_shapes(self):
+        """Shares the shapes that a window is expected to meet most, over the early part of all views."""
+        cdef SharedBlocks* shared = &self.model.shared
+        meetings = Counter()
+        for _, _, weaks, _ in self.views:
+            for index, (_, _, width, height) in enumerate(weaks["block"][:EARLY_WEAKS].tolist()):
+                meetings[width, height] += 1 / (1 + (index / HALF_LIFE) ** 2)
+        for (width, height), count in meetings.most_common(MAX_SHARED_SHAPES):
+            if count >= LEAST_MEETINGS:
+                shared.rings[shared.count] = Ring(width, height, 0, 0, NULL)
+                shared.count += 1
 
     @property
     def capsule(self):
@@ -276,7 +327,7 @@ cdef class CompiledModel:
                 grid = self.grid_over(&samples[start, 0])
                 for i in range(SAMPLE_RUN + 16):
                     windows[i], sums[i] = i * self.sample_corners(), 0
-                sift_queue(&self.model.spec, &grid, view.weaks, 0, view.weak_count, &queue)
+                sift_queue(&self.model.spec, &grid, NULL, view.weaks, 0, view.weak_count, &queue)
                 for i in range(queue.count):
                     scores[start + windows[i] // self.sample_corners()] = sums[i]
                 start += SAMPLE_RUN

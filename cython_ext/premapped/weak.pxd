@@ -9,6 +9,7 @@ from simd.lanes cimport (
 )
 from premapped.mapping cimport premap
 from premapped.records cimport CSM, MIM, NONE, TABLE_BINS, Weak
+from premapped.shared_blocks cimport Ring, SharedBlocks, find_descriptors, ring_of
 
 
 cdef enum:
@@ -29,11 +30,13 @@ cdef inline I16 both_halves(const int16_t* values) noexcept nogil:
     return as_i16(load_halves(<const uint16_t*>values, <const uint16_t*>values))
 
 
-cdef inline F32 project_mapped(int mapping, const Weak* weak, const Batch* batch, int pairs) noexcept nogil:
+cdef inline F32 project_mapped(
+    int mapping, const Weak* weak, const Batch* batch, const uint16_t* ring, const int32_t* starts, int pairs
+) noexcept nogil:
     cdef I16 reference[4]
     cdef I16 coefficients[4]
     cdef I32 dots[8]
-    cdef I16 mapped
+    cdef I16 values
     cdef I32 dot
     cdef U16 gain
     cdef int pair, k
@@ -41,24 +44,35 @@ cdef inline F32 project_mapped(int mapping, const Weak* weak, const Batch* batch
         reference[k] = both_halves(weak.reference + 16 * k)
         coefficients[k] = both_halves(weak.coefficients + 16 * k)
     for pair in range(pairs):
-        gain = gain_of(batch, pair)
+        if starts == NULL:
+            gain = gain_of(batch, pair)
         dot = i32(0)
         for k in range(4):
-            mapped = premap(mapping, quarter_of(batch, pair, k, gain), reference[k])
-            dot = dot + dot_pairs(mapped, coefficients[k])
+            if starts == NULL:
+                values = quarter_of(batch, pair, k, gain)
+            else:
+                values = as_i16(
+                    load_halves(ring + starts[2 * pair] + 16 * k, ring + starts[2 * pair + 1] + 16 * k)
+                )
+            dot = dot + dot_pairs(premap(mapping, values, reference[k]), coefficients[k])
         dots[pair] = dot
     for pair in range(pairs, 8):
         dots[pair] = i32(0)
     return to_f32(sum_eights(dots)) * f32(weak.gain) + f32(weak.offset)
 
 
-cdef inline F32 project(int mapping, const Weak* weak, const Batch* batch, int pairs) noexcept nogil:
-    """Where each window lies along the weak classifier's table."""
+cdef inline F32 project(
+    int mapping, const Weak* weak, const Batch* batch, const uint16_t* ring, const int32_t* starts, int pairs
+) noexcept nogil:
+    """Where each window lies along the weak classifier's table.
+
+    Descriptors are read from `ring` at `starts`, or from `batch` if `starts` is NULL.
+    """
     if mapping == MIM:
-        return project_mapped(MIM, weak, batch, pairs)
+        return project_mapped(MIM, weak, batch, ring, starts, pairs)
     if mapping == CSM:
-        return project_mapped(CSM, weak, batch, pairs)
-    return project_mapped(NONE, weak, batch, pairs)
+        return project_mapped(CSM, weak, batch, ring, starts, pairs)
+    return project_mapped(NONE, weak, batch, ring, starts, pairs)
 
 
 cdef inline int pairs_among(Py_ssize_t windows) noexcept nogil:
@@ -83,8 +97,8 @@ cdef inline Py_ssize_t keep_survivors(
 
 
 cdef inline void sift(
-    int kind, int mapping, const Grid* grid, const Weak* weaks, Py_ssize_t index, Py_ssize_t stop,
-    Queue* queue,
+    int kind, int mapping, const Grid* grid, const SharedBlocks* shared, const Weak* weaks, Py_ssize_t index,
+    Py_ssize_t stop, Queue* queue,
 ) noexcept nogil:
     """Adds weak classifiers `index` to `stop` to the scores, keeping the windows that none rejects.
 
@@ -95,8 +109,11 @@ cdef inline void sift(
     cdef Block blocks[SLOTS]
     cdef F32 places[SLOTS]
     cdef int prepared[SLOTS]
+    cdef const Ring* rings[SLOTS]
+    cdef int32_t starts[SLOTS][16]
+    cdef const Weak* weak
     cdef Py_ssize_t start, first, kept
-    cdef int slot, slots, shift, group
+    cdef int slot, slots, shift, group, pairs
     for slot in range(SLOTS):
         start_batches(kind, batches + slot)
     while index < stop and queue.count:
@@ -104,7 +121,9 @@ cdef inline void sift(
         group = 1 << shift
         for slot in range(SLOTS):
             blocks[slot] = block_from(weaks[index + (slot & (group - 1))].block)
-            prepared[slot] = prepare_batch(kind, blocks + slot, batches + slot)
+            rings[slot] = ring_of(shared, blocks + slot)
+            if rings[slot] == NULL:
+                prepared[slot] = prepare_batch(kind, blocks + slot, batches + slot)
         # Gives an odd window out a partner.
         queue.windows[queue.count] = queue.windows[0]
         kept = start = 0
@@ -112,16 +131,22 @@ cdef inline void sift(
             slots = min(<Py_ssize_t>SLOTS, ((queue.count - start + 15) >> 4) << shift)
             for slot in range(slots):
                 first = start + 16 * (slot >> shift)
-                describe_batch(
-                    kind, mapping, grid, blocks + slot, prepared[slot],
-                    queue.windows + first, pairs_among(queue.count - first), batches + slot,
-                )
+                if rings[slot] != NULL:
+                    find_descriptors(rings[slot], grid, blocks + slot, queue.windows + first, starts[slot])
+                else:
+                    describe_batch(
+                        kind, mapping, grid, blocks + slot, prepared[slot],
+                        queue.windows + first, pairs_among(queue.count - first), batches + slot,
+                    )
             for slot in range(slots):
-                first = start + 16 * (slot >> shift)
-                places[slot] = project(
-                    mapping, weaks + index + (slot & (group - 1)), batches + slot,
-                    pairs_among(queue.count - first),
-                )
+                weak = weaks + index + (slot & (group - 1))
+                pairs = pairs_among(queue.count - start - 16 * (slot >> shift))
+                if rings[slot] == NULL:
+                    places[slot] = project(mapping, weak, batches + slot, NULL, NULL, pairs)
+                elif pairs == 8:  # a constant count keeps the sums in registers
+                    places[slot] = project(mapping, weak, NULL, rings[slot].descriptors, starts[slot], 8)
+                else:
+                    places[slot] = project(mapping, weak, NULL, rings[slot].descriptors, starts[slot], pairs)
             for slot in range(slots >> shift):
                 kept += keep_survivors(weaks + index, group, places + slot, queue, start, kept)
                 start += 16

@@ -16,6 +16,13 @@ LANES_INLINE __m256i load_runs(const uint16_t* words, const int32_t* starts, int
 LANES_INLINE F32 multiply_add(F32 a, F32 b, F32 c) {
     RETURN_PARTS(F32, _mm256_fmadd_ps(a.part[p], b.part[p], c.part[p]));
 }
+// Moves across the middle of a register are slow, so they come last, when the fewest values are left.
+PRIMITIVE Lanes<T> sum_eights(const Lanes<T>* v) {
+    typedef typename Lanes<T>::Part Part;
+    auto pairs = [](Part a, Part b) { return (Part)_mm256_shuffle_ps((__m256)a, (__m256)b, 0x88) + (Part)_mm256_shuffle_ps((__m256)a, (__m256)b, 0xdd); };
+    auto fours = [&](int k) { return (__m256)pairs(pairs(v[k].part[0], v[k].part[1]), pairs(v[k + 1].part[0], v[k + 1].part[1])); };
+    RETURN_PARTS(Lanes<T>, (Part)_mm256_permute2f128_ps(fours(4 * p), fours(4 * p + 2), 0x20) + (Part)_mm256_permute2f128_ps(fours(4 * p), fours(4 * p + 2), 0x31));
+}
 
 PRIMITIVE uint32_t less_bits(Lanes<T> a, Lanes<T> b) {
     uint32_t bits = 0;

@@ -10,6 +10,10 @@ namespace target {
 LANES_INLINE U16 load_halves(const uint16_t* low, const uint16_t* high) {
     RETURN_PARTS(U16, _mm512_inserti64x4(_mm512_castsi256_si512(_mm256_loadu_si256((const __m256i*)low)), _mm256_loadu_si256((const __m256i*)high), 1));
 }
+LANES_INLINE void store_halves(uint16_t* low, uint16_t* high, U16 a) {
+    _mm256_storeu_si256((__m256i*)low, _mm512_castsi512_si256((__m512i)a.part[0]));
+    _mm256_storeu_si256((__m256i*)high, _mm512_extracti64x4_epi64((__m512i)a.part[0], 1));
+}
 LANES_INLINE U32 splat_halves(uint32_t low, uint32_t high) {
     RETURN_PARTS(U32, _mm512_mask_set1_epi32(_mm512_set1_epi32(low), 0xff00, high));
 }

@@ -90,11 +90,6 @@ PRIMITIVE Lanes<T> odds(Lanes<T> a, Lanes<T> b) { return alternate<1>(a, b); }
 PRIMITIVE Lanes<T> zip_low(Lanes<T> a, Lanes<T> b) { return interleave<0>(a, b); }
 PRIMITIVE Lanes<T> zip_high(Lanes<T> a, Lanes<T> b) { return interleave<1>(a, b); }
 PRIMITIVE Lanes<T> add_neighbours(Lanes<T> a, Lanes<T> b) { return evens(a, b) + odds(a, b); }
-// The sums of each half of eight vectors.
-PRIMITIVE Lanes<T> sum_eights(const Lanes<T>* v) {
-    return add_neighbours(add_neighbours(add_neighbours(v[0], v[1]), add_neighbours(v[2], v[3])),
-                          add_neighbours(add_neighbours(v[4], v[5]), add_neighbours(v[6], v[7])));
-}
 // The last lane, in every lane.
 PRIMITIVE Lanes<T> last_lane(Lanes<T> a) {
     constexpr int N = Lanes<T>::PER_PART, LAST = Lanes<T>::PARTS - 1;

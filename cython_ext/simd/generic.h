@@ -6,10 +6,13 @@ namespace generic {
 
 // Memory
 
-// Sixteen lanes from `low` and then sixteen from `high`. A target with only one part replaces these two.
+// Sixteen lanes from `low` and then sixteen from `high`. A target with only one part replaces these three.
 LANES_INLINE U16 load_halves(const uint16_t* low, const uint16_t* high) {
     auto from = [&](int word) { return word < 16 ? low + word : high + (word - 16); };
     RETURN_PARTS(U16, ((const U16*)from(p * PART_WORDS))->part[0]);
+}
+LANES_INLINE void store_halves(uint16_t* low, uint16_t* high, U16 a) {
+    EACH(p, U16::PARTS) ((U16*)(p < U16::PARTS / 2 ? low + p * PART_WORDS : high + (p * PART_WORDS - 16)))->part[0] = a.part[p];
 }
 LANES_INLINE U32 splat_halves(uint32_t low, uint32_t high) {
     RETURN_PARTS(U32, (p < U32::PARTS / 2 ? low : high) - U32::Part{});
@@ -27,6 +30,12 @@ LANES_INLINE I16 multiply_high(I16 a, I16 b) { RETURN_LANES(int16_t, lane(a, i) 
 // The products, added in neighbouring pairs.
 LANES_INLINE I32 dot_pairs(I16 a, I16 b) {
     RETURN_LANES(int32_t, int64_t(lane(a, 2 * i) * lane(b, 2 * i)) + lane(a, 2 * i + 1) * lane(b, 2 * i + 1));
+}
+
+// The sums of each half of eight vectors. Neighbours are added first, then neighbouring sums, and so on.
+PRIMITIVE Lanes<T> sum_eights(const Lanes<T>* v) {
+    return add_neighbours(add_neighbours(add_neighbours(v[0], v[1]), add_neighbours(v[2], v[3])),
+                          add_neighbours(add_neighbours(v[4], v[5]), add_neighbours(v[6], v[7])));
 }
 
 // Comparisons

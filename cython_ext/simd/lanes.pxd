@@ -57,8 +57,6 @@ cdef extern from "simd/lanes.h" nogil:
     Lanes[T] zip_low[T](Lanes[T] a, Lanes[T] b)
     Lanes[T] zip_high[T](Lanes[T] a, Lanes[T] b)
     Lanes[T] add_neighbours[T](Lanes[T] a, Lanes[T] b)
-    F32 sum_eights(F32* vectors)
-    I32 sum_eights(I32* vectors)
 
     Lanes[T] last_lane[T](Lanes[T] a)
     Lanes[T] running_sum[T](Lanes[T] a)
@@ -67,6 +65,7 @@ cdef extern from "simd/lanes.h" nogil:
 # The primitives that differ by target. generic.h says what each does.
 cdef extern from "simd/lanes.h" namespace "target" nogil:
     U16 load_halves(const uint16_t* low, const uint16_t* high)
+    void store_halves(uint16_t* low, uint16_t* high, U16 a)
     U32 splat_halves(uint32_t low, uint32_t high)
     U16 load_bytes(const uint8_t* source)
 
@@ -75,6 +74,8 @@ cdef extern from "simd/lanes.h" namespace "target" nogil:
     U16 multiply_high(U16 a, U16 b)
     I16 multiply_high(I16 a, I16 b)
     I32 dot_pairs(I16 a, I16 b)
+    F32 sum_eights(F32* vectors)
+    I32 sum_eights(I32* vectors)
 
     uint32_t less_bits[T](Lanes[T] a, Lanes[T] b)
     void store_chosen[T](T* target, Lanes[T] a, uint32_t bits)

@@ -166,6 +166,8 @@ cdef run_words(str name, uint16_t* a, uint16_t* b, int32_t* starts, uint16_t* ou
         lanes.store_part(out, load(a))
     elif name == "load_halves":
         store(out, lanes.load_halves(a, b))
+    elif name == "store_halves":
+        lanes.store_halves(out + 16, out, load(a))
     elif name == "load_bytes":
         store(out, lanes.load_bytes(<uint8_t*>a))
     elif name == "multiply_high":
