@@ -24,6 +24,7 @@ from cv_premap.compat.cv2_arguments import (
     raises_cv2_errors,
 )
 from cv_premap.detections import Detections
+from cv_premap.engine.regions import as_region, detect_in_region, require_overlap
 from cv_premap.errors import InputError
 from cv_premap.families.files import load_cascade, save_cascade
 from cv_premap.families.opencv.grouping import OPENCV_EPS, group_boxes
@@ -107,10 +108,12 @@ class CascadeClassifier:
         min_score: float | None = None,
         min_size: Any = None,
         max_size: Any = None,
+        region: Any = None,
     ) -> Detections:
         """The objects in the image, best first. Sizes are the object's (width, height).
 
-        `min_score` defaults to the model's own; -math.inf gives all that pass the cascade.
+        `min_score` defaults to the model's own; -math.inf gives all that pass the cascade. Only the `region`
+        (x, y, width, height) is searched, and the results are in the whole image's coordinates.
         """
         array = as_array(image)
         score = None if min_score is None else as_float(min_score, "min_score", 0)
@@ -118,7 +121,12 @@ class CascadeClassifier:
             raise CascadeError("min_score must be a number, not NaN")
         smallest = None if min_size is None else as_size(min_size, "min_size")
         largest = None if max_size is None else as_size(max_size, "max_size")
-        return self._loaded().detect(as_image(array), score, smallest, largest)
+        detector, pixels = self._loaded(), as_image(array)
+        if region is None:
+            return detector.detect(pixels, score, smallest, largest)
+        area = as_region(region)
+        require_overlap(area, pixels)
+        return detect_in_region(lambda part: detector.detect(part, score, smallest, largest), pixels, area)
 
     @raises_cv2_errors
     def detectMultiScale(

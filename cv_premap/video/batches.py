@@ -15,8 +15,10 @@ import numpy as np
 
 from cv_premap.arrays import Image, Size
 from cv_premap.compat.classifier import CascadeClassifier
+from cv_premap.compat.cv2_arguments import OUT_OF_RANGE
 from cv_premap.datasets.images import read_image
 from cv_premap.detections import Detections
+from cv_premap.engine.regions import Region, as_region
 from cv_premap.engine.threads import one_thread, ordered_map
 from cv_premap.errors import InputError
 from cv_premap.families.files import load_cascade
@@ -40,6 +42,7 @@ def detect_many(
     min_score: float | None = None,
     min_size: Size | None = None,
     max_size: Size | None = None,
+    region: Region | None = None,
     executor: Executor | None = None,
     chunk_size: int = 1,
     ahead: int | None = None,
@@ -48,14 +51,16 @@ def detect_many(
     """The detections in each array or image file, in order, computed as they are asked for.
 
     With an `executor`, tasks of `chunk_size` frames run on it, at most `ahead` of them at a time (by default
-    twice this machine's cores). Workers read the files. An unreadable file raises InputError in its turn,
-    unless `on_unreadable` is given: that is then called with the error, and the file gets no boxes.
+    twice this machine's cores). Workers read the files. A file that is unreadable or past a limit raises
+    InputError in its turn, unless `on_unreadable` is given: that is then called with the error, and the file
+    gets no boxes.
     """
     if isinstance(frames, str | os.PathLike) or (isinstance(frames, np.ndarray) and _is_one_image(frames)):
         raise TypeError("frames must be an iterable of images or paths; put a single one in a list")
     if chunk_size < 1 or (ahead is not None and ahead < 1):
         raise InputError("chunk_size and ahead must be at least 1")
-    classifier, search = as_classifier(model), _Search(min_score, min_size, max_size)
+    search = _Search(min_score, min_size, max_size, None if region is None else as_region(region))
+    classifier = as_classifier(model)
     if executor is None:
         return _delivered((search.on(classifier, frame) for frame in frames), classifier, on_unreadable)
     task = functools.partial(_detect_chunk, pickle.dumps(classifier), search)
@@ -73,14 +78,25 @@ class _Search:
     min_score: float | None
     min_size: Size | None
     max_size: Size | None
+    region: Region | None
 
     def on(self, classifier: CascadeClassifier, frame: Frame) -> Detections | InputError:
-        """An unreadable file's error is returned, so that the rest of its chunk is not lost."""
+        """A file's error is returned, so that the rest of its chunk is not lost."""
+        if not isinstance(frame, str | os.PathLike):
+            return self._detect(classifier, frame)
         try:
-            image = read_image(frame) if isinstance(frame, str | os.PathLike) else frame
+            image = read_image(frame)
         except InputError as error:
             return error
-        return classifier.detect(image, self.min_score, self.min_size, self.max_size)
+        try:
+            return self._detect(classifier, image)
+        except InputError as error:
+            if getattr(error, "code", None) != OUT_OF_RANGE:  # a wrong argument is not this file's fault
+                raise
+            return InputError(str(error), frame)
+
+    def _detect(self, classifier: CascadeClassifier, image: Image) -> Detections:
+        return classifier.detect(image, self.min_score, self.min_size, self.max_size, self.region)
 
 
 def _chunks(frames: Iterable[Frame], size: int) -> Iterator[list[Frame]]:
