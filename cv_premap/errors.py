@@ -13,3 +13,7 @@ class InputError(ValueError):
     ) -> None:
         place = "" if path is None else f"{os.fspath(path)}{'' if line is None else f':{line}'}: "
         super().__init__(place + problem)
+
+
+class InputWarning(UserWarning):
+    """Part of an input was not used. Commands print the message alone and go on."""
