@@ -72,7 +72,19 @@ def experiment(data: Path, work: Path, run: tuple[str, str, int]) -> Result:
     folder.mkdir(parents=True, exist_ok=True)
     for stale in folder.glob("*.xml"):
         stale.unlink()
-    flags = ["-featureType", features, "-preMap", mapping, "-seed", seed, "-numThreads", 1, *PLAIN]
+    flags = [
+        "-featureType",
+        features,
+        "-preMap",
+        mapping,
+        "-seed",
+        seed,
+        "-numThreads",
+        1,
+        "-refine",
+        0,
+        *PLAIN,
+    ]
     own = ["-channels", "HOG"] if features == "HOG" else ["-numNeg", 3000]
     cost = measure([*TRAINCASCADE, "-data", folder, *inria_flags(data), *flags, *own], folder / "log")
     ratios = np.array(re.findall(r"acceptanceRatio +\d+ : (\S+)", (folder / "log").read_text()), float)

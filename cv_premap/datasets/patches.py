@@ -26,6 +26,7 @@ class Instance:
     picture: Picture
     box: Floats
     truncated: bool = False
+    label: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,7 @@ class Patch:
     centre: Floats  # the object's, in `pixels`
     size: Floats
     truncated: bool
+    label: int = 0
 
     def mirrored(self) -> Patch:
         centre = np.array([self.pixels.shape[1] - self.centre[0], self.centre[1]])
@@ -75,7 +77,7 @@ def _cut(image: Image, instance: Instance, grid: WindowGrid, stretch: bool) -> P
     size, object_size = instance.box[2:], grid.object_sizes[0]
     centre = instance.box[:2] + size / 2
     if tuple(size) == object_size == size_of(image):
-        return Patch(instance.picture.name, image, centre, size, instance.truncated)
+        return Patch(instance.picture.name, image, centre, size, instance.truncated, instance.label)
     scale = size / object_size if stretch else np.full(2, scale_of(size, object_size))
     half = np.maximum(scale * grid.reaches[0] * (0.5 if stretch else _SURROUNDINGS), size / 2)
     start = np.clip(np.floor(centre - half + 1e-6), 0, np.subtract(size_of(image), 1)).astype(int)
@@ -84,7 +86,14 @@ def _cut(image: Image, instance: Instance, grid: WindowGrid, stretch: bool) -> P
     shrink = np.maximum(scale if stretch else scale / _MOST_DETAIL, 1)
     pixels = _resized(pixels, shrink)
     factor = np.divide(size_of(pixels), stop - start)
-    return Patch(instance.picture.name, pixels, (centre - start) * factor, size * factor, instance.truncated)
+    return Patch(
+        instance.picture.name,
+        pixels,
+        (centre - start) * factor,
+        size * factor,
+        instance.truncated,
+        instance.label,
+    )
 
 
 def _resized(pixels: Image, shrink: Floats) -> Image:

@@ -71,7 +71,9 @@ class DataSet:
             strict=True,
         ):
             instances = [
-                Instance(picture, picture.boxes[index], bool(picture.truncated[index]))
+                Instance(
+                    picture, picture.boxes[index], bool(picture.truncated[index]), int(picture.labels[index])
+                )
                 for picture in objects
                 for index in np.flatnonzero(~picture.ignored)
             ]

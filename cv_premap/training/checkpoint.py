@@ -16,7 +16,7 @@ from cv_premap.families.protocol import Cascade
 from cv_premap.storage.files import read_storage, write_storage
 from cv_premap.training.family import Family, TrainedStage
 from cv_premap.training.folder import TrainingFolder
-from cv_premap.training.options import FEATURE_TYPES, SETTINGS, TrainingOptions, checked, show
+from cv_premap.training.options import FEATURE_TYPES, PREMAPPED, SETTINGS, TrainingOptions, checked, show
 from cv_premap.training.record import StageRecord
 
 _STATISTICS = "statistics"  # positives, negatives, acceptance ratio, then each round's two rates
@@ -44,9 +44,11 @@ class Checkpoint:
     def options(self, given: Mapping[str, Any]) -> TrainingOptions:
         """The checked settings, completed from params.xml. Those that contradict it raise InputError."""
         saved = self._saved_settings()
+        # Stages that were trained to propose boxes are of no use alone, even if the refiner was left open.
+        binding = {"refine": True} | saved if "rotation" in saved else saved
         clashes = [
             f"{SETTINGS[name].flag} is {show(given[name])} here but {show(value)} there"
-            for name, value in saved.items()
+            for name, value in binding.items()
             if name in given and _as_saved(given[name]) != value
         ]
         if clashes:
@@ -152,6 +154,8 @@ def _settings_from(tree: Any) -> dict[str, Any]:
     for name in ("feature_type", "width", "height"):
         if name not in saved:
             raise InputError(f"<{SETTINGS[name].saved}> is missing")
+    if saved["feature_type"] in PREMAPPED and "rotation" not in saved:
+        saved |= {"refine": False, "rotation": 0.0}  # a folder of 0.1.0, which had neither
     found_type, own_type = tree.get("stageType", "BOOST"), FEATURE_TYPES[saved["feature_type"]].stage_type
     if found_type != own_type:
         raise InputError(

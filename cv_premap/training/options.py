@@ -202,6 +202,25 @@ class TrainingOptions:
     refine_refs: bool = setting(
         False, "-refineRefs", SWITCH, "refine each reference by coordinate", PREMAPPED
     )
+    refine: bool | None = setting(
+        None,
+        "-refine",
+        SWITCH,
+        "a small network names, scores and places the cascade's boxes; 0 trains the paper's cascade alone",
+        PREMAPPED,
+        "refine",
+    )
+    refine_steps: int | None = setting(
+        None, "-refineSteps", whole(1), "training steps of that network", PREMAPPED
+    )
+    rotation: float = setting(
+        0.0,
+        "-rotation",
+        replace(real("of degrees from 0 to 180", lambda x: 0 <= x <= 180), metavar="DEG"),
+        "also find objects turned by up to this angle either way",
+        PREMAPPED,
+        "rotation",
+    )
     augment: int | None = setting(
         0, "-augment", whole(0, 100), "jittered copies of each positive in a stage; 0 takes them as they are"
     )
@@ -223,6 +242,8 @@ class TrainingOptions:
         return cls(**{**defaults, **values}, given=frozenset(values))
 
     def __post_init__(self) -> None:
+        if self.rotation and self.refine is False:
+            raise InputError("-rotation needs the refiner, so it cannot go with -refine 0")
         if self.object_size and self.width and self.height:
             across, down = self.object_size
             if across > self.width or down > self.height:

@@ -30,6 +30,8 @@ class Drawn:
 
 class Positives:
     def __init__(self, patches: Sequence[Patch], family: Family[Any]) -> None:
+        self._augmentation = recipe.AUGMENTATION
+        self._jitter = recipe.JITTER
         grid = family.model([]).grid
         self.patches = patches
         self._grid = grid
@@ -56,13 +58,7 @@ class Positives:
         return self._warp(index, self._transforms(np.array([index]), np.zeros((1, 5)))[0][0])
 
     def _draw(self, chosen: Array, rng: np.random.Generator | None, spread: float) -> Drawn:
-        jitter = np.zeros((len(chosen), 5))
-        if rng:
-            jitter[:, :2] = (
-                rng.uniform(-1, 1, (len(chosen), 2)) * recipe.JITTER_STEPS * self._grid.step * spread
-            )
-            jitter[:, 2] = rng.uniform(-1, 1, len(chosen)) * recipe.JITTER_LOG_SCALE * spread
-            jitter[:, 3:] = rng.normal(0, [recipe.JITTER_LOG_ASPECT, recipe.JITTER_RADIANS], (len(chosen), 2))
+        jitter = self._random_jitter(len(chosen), rng, spread) if rng else np.zeros((len(chosen), 5))
         transforms, adjustments = self._transforms(chosen, jitter)
         chunk = recipe.WINDOWS_PER_STYLE if rng else _PLAIN_CHUNK
         seed = int(rng.integers(2**63)) if rng else None
@@ -81,15 +77,27 @@ class Positives:
         threads.parallel_map(fill_chunk, range(chunk, len(chosen), chunk))
         return Drawn(samples, chosen, adjustments)
 
+    def _random_jitter(self, count: int, rng: np.random.Generator, spread: float) -> Floats:
+        jitter, limits = np.zeros((count, 5)), self._jitter
+        jitter[:, :2] = rng.uniform(-1, 1, (count, 2)) * limits.steps * self._grid.step * spread
+        jitter[:, 2] = rng.uniform(-1, 1, count) * limits.log_scale * spread
+        jitter[:, 3:] = rng.normal(0, [limits.log_aspect, limits.radians], (count, 2))
+        return jitter
+
+    def _extents(self, chosen: Array, angles: Floats) -> tuple[Floats, Floats]:
+        """The sizes of the chosen objects' boxes at these angles, and the scales at which they fit."""
+        return self._sizes[chosen], self._scales[chosen]
+
     def _transforms(self, chosen: Array, jitter: Floats) -> tuple[Floats, Floats]:
         """The maps from window to patch, and the adjustments. Jitter is x, y, scale, aspect and angle."""
-        scales = self._scales[chosen] * np.exp(jitter[:, 2:3] + jitter[:, 3:4] * [1, 0])
+        sizes, scales = self._extents(chosen, jitter[:, 4])
+        scales = scales * np.exp(jitter[:, 2:3] + jitter[:, 3:4] * [1, 0])
         cos, sin = np.cos(jitter[:, 4]), np.sin(jitter[:, 4])
         linear = np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1) * scales[:, None, :]
         object_centres = np.array(self._grid.reaches[0]) / 2 + jitter[:, :2]
         offsets = self._centres[chosen] - 0.5 - np.einsum("nij,nj->ni", linear, object_centres - 0.5)
         object_size = self._grid.object_sizes[0]
-        adjustments = np.hstack([jitter[:, :2] / object_size, self._sizes[chosen] / scales / object_size - 1])
+        adjustments = np.hstack([jitter[:, :2] / object_size, sizes / scales / object_size - 1])
         return np.concatenate([linear, offsets[:, :, None]], axis=2), adjustments
 
     def _warp(self, index: int, transform: Floats) -> Image:
@@ -103,7 +111,7 @@ class Positives:
             windows = [w if w.ndim == 3 else cv2.cvtColor(w, cv2.COLOR_GRAY2BGR) for w in windows]
         if seed:
             rng = np.random.default_rng(seed)
-            augmentation = recipe.AUGMENTATION
+            augmentation = self._augmentation
             spliced = augmentation.splice(np.array(windows), rng) if spread == 1 else np.array(windows)
             stack = augmentation.refocus(augmentation.restyle(np.concatenate(list(spliced)), rng), rng)
         else:

@@ -3,6 +3,8 @@
 Changing one changes the weights that a seed gives. Each family's folder has a recipe for what is its own.
 """
 
+from typing import NamedTuple
+
 from cv_premap.datasets.augmentation import Augmentation
 
 # Stages
@@ -20,13 +22,17 @@ MOST_HELD_BACK = 100
 
 # Positives
 
-# A scan never meets an object exactly, so positives are shifted by up to nearly half of its step.
-JITTER_STEPS = 0.4
-# For the same reason their scale varies by nearly half of the step between layers (as a logarithm).
-JITTER_LOG_SCALE = 0.035
-# Labelled boxes are a little off in shape, and objects lean a little. Both are standard deviations.
-JITTER_LOG_ASPECT = 0.03
-JITTER_RADIANS = 0.03
+
+class Jitter(NamedTuple):
+    steps: float  # the largest shift, in steps of the scan
+    log_scale: float  # the largest change of scale
+    log_aspect: float  # a standard deviation
+    radians: float  # likewise
+
+
+# A scan never meets an object exactly, so positives vary by nearly half of its steps in place and in scale.
+# Labelled boxes are also a little off in shape, and objects lean a little.
+JITTER = Jitter(steps=0.4, log_scale=0.035, log_aspect=0.03, radians=0.03)
 # This many windows share one random change of colour and tone, because one call then serves them all.
 WINDOWS_PER_STYLE = 16
 

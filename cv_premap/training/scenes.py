@@ -10,6 +10,7 @@ import numpy as np
 
 from cv_premap.arrays import Array, Floats, Image
 from cv_premap.boxes import shared_areas
+from cv_premap.datasets.augmentation import Augmentation
 from cv_premap.datasets.patches import Patch, scale_of
 from cv_premap.datasets.pictures import ImageCache, Picture
 from cv_premap.engine.grid import WindowGrid, size_of
@@ -29,6 +30,7 @@ class AugmentedScene:
 class Scene:
     picture: Picture
     object_scale: float | None = None  # set for a patch, of which only enlarged parts of the object count
+    augmentation: Augmentation = recipe.AUGMENTATION
 
     @classmethod
     def of_parts(cls, patch: Patch, grid: WindowGrid) -> Scene:
@@ -64,7 +66,7 @@ class Scene:
             recipe.AUGMENTED_SCALE_STEP,
             last,
         )
-        return AugmentedScene(recipe.AUGMENTATION.restyle(image, rng), scales, boxes)
+        return AugmentedScene(self.augmentation.restyle(image, rng), scales, boxes)
 
     def negative(self, boxes: Floats, centres: Floats, sizes: Floats) -> Array:
         """Which of these windows' objects are none of `boxes`."""

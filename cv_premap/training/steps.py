@@ -101,7 +101,7 @@ class RunSteps:
         self,
         options: TrainingOptions,
         family: Family[TrainedStage],
-        patches: Sequence[Patch],
+        positives: Positives,
         positive_count: int,
         *,
         backgrounds: Miner,
@@ -121,7 +121,6 @@ class RunSteps:
                 checkpoint.save_stage(options, family, stages, record)
                 save_cascade(stages)
 
-        positives = Positives(patches, family)
         return CascadeTrainer(
             options, family, positives, positive_count, backgrounds, parts, self.log, stages, save, records
         )

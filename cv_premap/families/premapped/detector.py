@@ -21,6 +21,7 @@ from cv_premap.engine.sizes import SizeLimits, limit_sizes
 from cv_premap.engine.suppression import Overlaps, suppress
 from cv_premap.families.premapped.layers import LayerPlan, plan_layers
 from cv_premap.families.premapped.model import FEATURE_TYPES, MAPPINGS, PremappedCascade
+from cv_premap.families.premapped.proposals import select_proposals
 
 if TYPE_CHECKING:
     from cv_premap.kernels.premap import CompiledModel
@@ -112,6 +113,10 @@ class PremappedDetector:
         model = self.model
         votes = np.maximum(found.scores - model.min_score, 0) + (model.neighbour_score or 1)
         return suppress(found, votes, Overlaps(model.overlap, agreement=model.agreement), min_score)
+
+    def propose(self, pyramid: Pyramid, plan: LayerPlan) -> Detections:
+        """The boxes for a refiner to look at, best first. Their number is bounded by the area scanned."""
+        return select_proposals(self.to_boxes(self.scan(pyramid, plan), plan), plan, self.model)
 
     def _find(
         self, image: Image, scale_step: float, min_score: float, limits: SizeLimits, merge: bool = True

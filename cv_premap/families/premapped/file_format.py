@@ -38,10 +38,17 @@ _DETECTION_KEYS = {
     "overlap": "overlap",
     "agreement": "agreement",
 }
+# Only a cascade that was trained to propose boxes has these.
+_PROPOSAL_KEYS = {
+    "proposal_density": "proposalDensity",
+    "least_proposals": "leastProposals",
+    "proposal_overlap": "proposalOverlap",
+}
 
 
 def to_tree(model: PremappedCascade) -> Tree:
-    detection: Tree = {key: float(getattr(model, name)) for name, key in _DETECTION_KEYS.items()}
+    keys = _DETECTION_KEYS | (_PROPOSAL_KEYS if model.proposal_density else {})
+    detection: Tree = {key: float(getattr(model, name)) for name, key in keys.items()}
     return {
         "type_id": "cv-premap-cascade",
         "formatVersion": FORMAT_VERSION,
@@ -69,6 +76,8 @@ def from_tree(tree: Any) -> PremappedCascade:
     features, detection = entry(tree, "featureParams"), entry(tree, "detectionParams")
     if entry(features, "cellSize") != CELL:
         raise InputError(f"<cellSize> must be {CELL}")
+    padding = size(detection, "padding")
+    keys = _DETECTION_KEYS | (_PROPOSAL_KEYS if "proposalDensity" in detection else {})
     views: list[View] = []
     for view in sequence(tree, "views")[: MAX_VIEWS + 1]:  # one too many is enough to be refused
         views.append(_read_view(view, views, entry(tree, "featureType")))
@@ -77,11 +86,11 @@ def from_tree(tree: Any) -> PremappedCascade:
         entry(features, "channels"),
         entry(features, "preMap"),
         tuple(views),
-        padding=size(detection, "padding"),
+        padding=padding,
         channel_gains=numbers(features, "channelGains", np.int32, CELL_CHANNELS),
         names=names_from_tree(entry(tree, "classes")),
         options=options_from_tree(entry(tree, "trainingOptions")),
-        **{name: numbers(detection, key, np.float64) for name, key in _DETECTION_KEYS.items()},
+        **{name: numbers(detection, key, np.float64) for name, key in keys.items()},
     )
 
 

@@ -18,6 +18,8 @@ class LayerPlan(NamedTuple):
     layers: Array  # LAYER
     octaves: Floats  # (layers,): how many times each layer's scale doubles the model's first, from 0
     limits: SizeLimits
+    image_size: Size
+    pixels: int  # in all the layers
 
 
 @functools.lru_cache(maxsize=64)
@@ -38,6 +40,6 @@ def plan_layers(
     scales = np.empty(0)
     if any(image_size[0] >= width * shrink and image_size[1] >= height * shrink for width, height in windows):
         scales = grid.scales(image_size, first, scale_step, float((limits.most / objects).min(axis=1).max()))
-    return LayerPlan(
-        grid.layers(image_size, scales), np.maximum(np.log2(scales / grid.first_scale), 0), limits
-    )
+    layers = grid.layers(image_size, scales)
+    pixels = int(layers["width"].astype(np.int64) @ layers["height"])
+    return LayerPlan(layers, np.maximum(np.log2(scales / grid.first_scale), 0), limits, image_size, pixels)

@@ -103,6 +103,10 @@ class PremappedCascade(Frozen):
     max_enlargement: float = 4.0  # past the first scale, however small a minimum size is asked for
     # These models bear less change of size than Haar cascades, so steps grow more slowly than scaleFactor.
     scale_factor_power: float = 0.7
+    # A refiner is handed at most this many boxes for each million pixels of the layers, or else the least.
+    proposal_density: float = 0.0
+    least_proposals: float = 32.0
+    proposal_overlap: float = 0.45  # the IoU above which the lower of two proposals is suppressed
     channel_gains: tuple[int, ...] = ()  # left out, they are the usual ones for `channels`
     names: tuple[str, ...] = DEFAULT_NAMES
     options: Options = field(default_factory=dict)
@@ -124,6 +128,9 @@ class PremappedCascade(Frozen):
         _check_range("maxAdjustment", self.max_adjustment, 0, 0.9)
         _check_range("maxEnlargement", self.max_enlargement, 1, 16)
         _check_range("scaleFactorPower", self.scale_factor_power, 0.1, 2)
+        _check_range("proposalDensity", self.proposal_density, 0, 1e5)
+        _check_range("leastProposals", self.least_proposals, 1, 1e4)
+        _check_range("proposalOverlap", self.proposal_overlap, 0, 1)
         object.__setattr__(self, "channel_gains", tuple(self.channel_gains or _CHANNEL_GAINS[self.channels]))
         if len(self.channel_gains) != CELL_CHANNELS:
             raise InputError(f"channelGains must hold {CELL_CHANNELS} numbers")

@@ -19,6 +19,7 @@ from cv_premap.training.check import TrainedView, check_model
 from cv_premap.training.checkpoint import Checkpoint, params_tree
 from cv_premap.training.memory import MemoryShares
 from cv_premap.training.options import TrainingOptions
+from cv_premap.training.positives import Positives
 from cv_premap.training.record import StageRecord, TrainingRecord
 from cv_premap.training.steps import Request, RunSteps
 
@@ -35,7 +36,7 @@ def train(request: Request) -> TrainingRecord:
     trainer = steps.trainer(
         options,
         family,
-        patches,
+        Positives(patches, family),
         positive_count,
         backgrounds=replace(steps.background_miner(family), least_quota=recipe.LEAST_QUOTA),
         checkpoint=checkpoint,

@@ -42,9 +42,8 @@ def _threshold_and_typical_score(
     zero = float(model.views[0].weaks["floor"][-1])
     if mined.scores:
         # The mined negatives are a random part of the windows that pass.
-        allowed = (
-            mined.count * recipe.FALSE_WINDOWS / (copies * _windows_in_frame(model) * mined.acceptance_ratio)
-        )
+        windows = max(windows_in_frame(model), recipe.LEAST_FRAME_WINDOWS)
+        allowed = mined.count * recipe.FALSE_WINDOWS / (copies * windows * mined.acceptance_ratio)
         zero = max(zero, score_exceeded(np.concatenate(mined.scores), allowed))
     # Detection adds to the scores of large windows, by one octave's worth on average.
     zero += (float(typical) - zero) * recipe.OCTAVE_SCORE / (recipe.TYPICAL_SCORE + recipe.OCTAVE_SCORE)
@@ -53,12 +52,12 @@ def _threshold_and_typical_score(
     return zero, max(float(typical), zero + 1e-3)
 
 
-def _windows_in_frame(model: PremappedCascade) -> int:
+def windows_in_frame(model: PremappedCascade) -> int:
     grid = model.grid
     across, down = grid.window_counts(
         grid.layers(recipe.FRAME, grid.scales(recipe.FRAME, model.first_scale, model.scale_step))
     )
-    return max(int(across @ down), recipe.LEAST_FRAME_WINDOWS)
+    return int(across @ down)
 
 
 def score_exceeded(scores: Floats, times: float) -> float:

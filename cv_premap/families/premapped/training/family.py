@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from cv_premap.arrays import Array, Floats, Image
+from cv_premap.arrays import Array, Floats, Image, Ints
 from cv_premap.engine import threads
 from cv_premap.families.premapped import file_format as premapped_cascade
 from cv_premap.families.premapped.detector import compile_cascade
@@ -77,21 +78,11 @@ class PremappedFamily:
     ) -> Array | None:
         options, split = self._options, len(positives)
         pace = recipe.EARLY_PACE if len(earlier) < recipe.EARLY_STAGES else recipe.LATE_PACE
-        scores = np.concatenate([self.score(earlier, positives), self.score(earlier, negatives)])
-        start = _balanced(pace.carry * scores, split)
-        booster = Booster(
-            options.boost_type, split, len(negatives), shrinkage=pace.shrinkage, start=start, balanced=True
-        )
-        candidates = pace.breadth * (options.num_features or 1)
-        search = Search(options, self._cascade, self._pool, candidates, positives, negatives)
         least = min(options.min_weak_count, round(recipe.STAGE_GROWTH ** min(len(earlier), 100)))
         weaks: list[Array] = []
         trail = []
-        running = scores.astype(np.float32)
-        while len(weaks) < options.max_weak_count:
-            weak, values = _tabulate(search.best_hyperplane(booster, rng), booster)
-            booster.add(values)
-            running = running + values
+        rounds = self._rounds(earlier, positives, negatives, pace, self._pool, rng)
+        for weak, running in islice(rounds, options.max_weak_count):
             weaks.append(weak)
             trail.append(running[:split])
             threshold, is_enough = self._threshold(running[:split], running[split:], len(earlier))
@@ -106,6 +97,31 @@ class PremappedFamily:
         stage["floor"] = np.minimum(lowest - (lowest[-1] - threshold), lowest)
         stage["floor"][-1] = threshold
         return stage
+
+    def _rounds(
+        self,
+        earlier: Sequence[Array],
+        positives: Array,
+        negatives: Array,
+        pace: recipe.Pace,
+        pool: Ints,
+        rng: np.random.Generator,
+    ) -> Iterator[tuple[Array, Array]]:
+        """Weak classifiers without end, each with every sample's score so far. Positives come first."""
+        options, split = self._options, len(positives)
+        scores = np.concatenate([self.score(earlier, positives), self.score(earlier, negatives)])
+        start = _balanced(pace.carry * scores, split)
+        booster = Booster(
+            options.boost_type, split, len(negatives), shrinkage=pace.shrinkage, start=start, balanced=True
+        )
+        candidates = pace.breadth * (options.num_features or 1)
+        search = Search(options, self._cascade, pool, candidates, positives, negatives)
+        running = scores.astype(np.float32)
+        while True:
+            weak, values = _tabulate(search.best_hyperplane(booster, rng), booster)
+            booster.add(values)
+            running = running + values
+            yield weak, running
 
     def _threshold(self, positives: Array, negatives: Array, stage: int) -> tuple[np.float32, bool]:
         """The score to reject below, and whether the stage could meet both of its rates."""

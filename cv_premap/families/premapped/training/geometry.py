@@ -33,18 +33,22 @@ def usual_shape(object_size: Size, instances: Sequence[Instance]) -> Size:
 
 
 def empty_model(
-    options: TrainingOptions, instances: Sequence[Instance], channels: str, first_scale: float | None = None
+    options: TrainingOptions,
+    instances: Sequence[Instance],
+    channels: str,
+    first_scale: float | None = None,
+    framing: recipe.Framing = recipe.FRAMING,
 ) -> PremappedCascade:
     """A model with no stages, whose window never reads beyond what most of the pictures show."""
     window = (options.width, options.height) if options.width and options.height else None
     nominal = np.array(options.object_size or window or choose_object_size(instances), np.float64)
     zoom = 1 / first_scale if first_scale else _zoom(nominal)
     size = nominal * zoom
-    wanted = np.array(window) * zoom if window else size + 2 * recipe.CONTEXT
+    wanted = np.array(window) * zoom if window else size + 2 * framing.context
     shown = size + 2 * (_margins(instances, size) - MARGIN - recipe.JITTER_ROOM)
     cells = np.maximum(np.floor(np.minimum(wanted, shown) / CELL + 0.25), 2)
     window = window or _whole(np.maximum(cells * CELL / zoom, nominal))
-    padding = _whole(np.maximum((cells * CELL - size) / 2 + MARGIN + recipe.OVERHANG * size, 0))
+    padding = _whole(np.maximum((cells * CELL - size) / 2 + MARGIN + framing.overhang * size, 0))
     view = View(window, _whole(cells), (float(size[0]), float(size[1])), NO_WEAKS, np.empty(0), NO_WEAKS)
     return PremappedCascade(
         options.feature_type, channels, options.pre_map, (view,), first_scale or 1 / zoom, padding

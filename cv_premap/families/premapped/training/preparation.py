@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import compress
 
@@ -23,8 +23,13 @@ from cv_premap.training.options import TrainingOptions
 from cv_premap.training.positives import Positives
 from cv_premap.training.steps import RunSteps
 
+# Makes a model with no stages from the options, the objects, the channels and perhaps the first scale.
+Geometry = Callable[[TrainingOptions, Sequence[Instance], str, float | None], PremappedCascade]
 
-def settle(steps: RunSteps, options: TrainingOptions) -> tuple[TrainingOptions, PremappedCascade]:
+
+def settle(
+    steps: RunSteps, options: TrainingOptions, geometry: Geometry = empty_model
+) -> tuple[TrainingOptions, PremappedCascade]:
     """The options with all that the flags leave open taken from the data, and a model with no stages."""
     dataset, instances = steps.dataset, steps.dataset.training.instances
     steps.require_enough(len(instances))
@@ -33,9 +38,9 @@ def settle(steps: RunSteps, options: TrainingOptions) -> tuple[TrainingOptions, 
     if (options.width is None) != (options.height is None):
         raise InputError("give both -w and -h, or neither to have the window fit the boxes")
     channels = _channels(dataset, options)
-    options = _with_geometry(options, empty_model(options, instances, channels))
+    options = _with_geometry(options, geometry(options, instances, channels, None))
     # From the settings as a checkpoint keeps them, so that a resumed run has the same cells.
-    empty = empty_model(options, instances, channels)
+    empty = geometry(options, instances, channels, None)
     if "mirror" not in options.given:
         family = PremappedFamily(options, empty)
         some = instances[:: len(instances) // recipe.COMPARED_OBJECTS + 1]
@@ -48,12 +53,15 @@ def settle(steps: RunSteps, options: TrainingOptions) -> tuple[TrainingOptions, 
 
 
 def settle_view(
-    options: TrainingOptions, overall: PremappedCascade, group: Sequence[Instance]
+    options: TrainingOptions,
+    overall: PremappedCascade,
+    group: Sequence[Instance],
+    geometry: Geometry = empty_model,
 ) -> tuple[TrainingOptions, PremappedCascade]:
     """The same for one of several views, whose window takes the shape of its own objects."""
     object_size = usual_shape(options.object_size or overall.window, group)
     options = replace(options, width=None, height=None, object_size=object_size)
-    empty = empty_model(options, group, overall.channels, overall.first_scale)
+    empty = geometry(options, group, overall.channels, overall.first_scale)
     return _with_geometry(options, empty), empty
 
 

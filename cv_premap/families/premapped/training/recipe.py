@@ -21,18 +21,22 @@ PATCH_BYTES_PER_PIXEL = 10
 SHORT_SIDE = 40
 # Time grows with the object's area, so enlarging stops here, and an object of twice this area is shrunk.
 LARGEST_AREA = 8000
-# The window takes in this much on each side of the object, because an outline is seen against its ground.
-CONTEXT = 8
 # Jitter moves the window by about this much, and it must still lie inside the picture.
 JITTER_ROOM = 2
 # Scenes hold objects somewhat smaller than the small examples, by about this factor.
 SMALLER_THAN_SEEN = 0.8
-# This share of an object's size may lie outside the image, so that objects at the edge are found.
-OVERHANG = 0.1
 # The window may read beyond this share of the pictures. With more, it would learn their repeated borders.
 MARGIN_QUANTILE = 0.4
 # Measuring the margins of this many objects is enough for that quantile.
 MEASURED_OBJECTS = 200
+
+
+class Framing(NamedTuple):
+    context: float  # what the window takes in on each side, because an outline is seen against its ground
+    overhang: float  # the share of an object's size that may lie outside the image, for those at the edge
+
+
+FRAMING = Framing(context=8, overhang=0.1)
 
 # Positives
 

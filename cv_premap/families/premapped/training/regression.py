@@ -21,17 +21,21 @@ _COEFFICIENT_UNIT = 8191  # the largest coefficient, so that no dot product pass
 
 
 def with_regressors(
-    model: PremappedCascade, trainer: CascadeTrainer[Array], rng: np.random.Generator
+    model: PremappedCascade,
+    trainer: CascadeTrainer[Array],
+    rng: np.random.Generator,
+    block_count: int = recipe.REGRESSION_BLOCKS,
+    spread: float = recipe.REGRESSION_SPREAD,
 ) -> PremappedCascade:
     """The model of the trainer's stages, with box regression if enough widely jittered positives pass."""
-    drawn = trainer.positives.jittered(trainer.positive_count, rng, recipe.REGRESSION_SPREAD)
+    drawn = trainer.positives.jittered(trainer.positive_count, rng, spread)
     passing = np.flatnonzero(trainer.family.score(trainer.stages, drawn.samples) > -np.inf).astype(np.int32)
     if len(passing) < recipe.LEAST_REGRESSION_SAMPLES:
         return model
     (view,) = model.views
     pool = block_pool(model.feature_type, view.cells)
     regressors = fit_regressors(
-        compile_cascade(model), pool, drawn.samples, passing, drawn.adjustments[passing], rng
+        compile_cascade(model), pool, drawn.samples, passing, drawn.adjustments[passing], rng, block_count
     )
     return replace(model, views=(replace(view, regressors=regressors),))
 
@@ -43,12 +47,13 @@ def fit_regressors(
     chosen: Ints,
     adjustments: Floats,
     rng: np.random.Generator,
+    block_count: int = recipe.REGRESSION_BLOCKS,
 ) -> Array:
     """Blocks are chosen one at a time for what the earlier ones leave unexplained, then fitted together."""
     targets = (adjustments - adjustments.mean(axis=0)).astype(np.float32)
     residuals = targets
     blocks, columns = [], []
-    for _ in range(recipe.REGRESSION_BLOCKS):
+    for _ in range(block_count):
         candidates = pool[rng.integers(len(pool), size=recipe.REGRESSION_CANDIDATES)]
         descriptors = np.empty((recipe.REGRESSION_CANDIDATES, len(chosen), DIMENSIONS), np.int16)
         cascade.describe(samples, chosen, candidates, descriptors)
@@ -58,15 +63,13 @@ def fit_regressors(
         blocks.append(candidates[best])
         columns.append(descriptors[best].copy())
     values = np.hstack(columns)
-    hyperplanes = (
-        _ridge(_centred(values), targets).reshape(recipe.REGRESSION_BLOCKS, DIMENSIONS, 4).transpose(0, 2, 1)
-    )
-    regressors = np.zeros((recipe.REGRESSION_BLOCKS, 4), WEAK)
+    hyperplanes = _ridge(_centred(values), targets).reshape(block_count, DIMENSIONS, 4).transpose(0, 2, 1)
+    regressors = np.zeros((block_count, 4), WEAK)
     regressors["block"] = np.array(blocks)[:, None]
     regressors["gain"] = np.maximum(np.abs(hyperplanes).max(axis=2) / _COEFFICIENT_UNIT, 1e-20)
     regressors["coefficients"] = np.rint(hyperplanes / regressors["gain"][..., None])
-    means = values.mean(axis=0).reshape(recipe.REGRESSION_BLOCKS, 1, DIMENSIONS)
-    regressors["offset"] = adjustments.mean(axis=0) / recipe.REGRESSION_BLOCKS - regressors["gain"] * (
+    means = values.mean(axis=0).reshape(block_count, 1, DIMENSIONS)
+    regressors["offset"] = adjustments.mean(axis=0) / block_count - regressors["gain"] * (
         regressors["coefficients"] * means
     ).sum(2)
     return regressors.ravel()

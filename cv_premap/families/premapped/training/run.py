@@ -16,12 +16,13 @@ from cv_premap.families.premapped.training.calibration import calibrated
 from cv_premap.families.premapped.training.family import PremappedFamily
 from cv_premap.families.premapped.training.preparation import large_enough, settle, settle_view, view_patches
 from cv_premap.families.premapped.training.regression import with_regressors
-from cv_premap.families.premapped.training.views import group_by_shape
+from cv_premap.families.premapped.training.views import group_by_shape, join_views
 from cv_premap.training.check import TrainedView, check_model
 from cv_premap.training.checkpoint import Checkpoint
 from cv_premap.training.memory import MemoryShares
 from cv_premap.training.mining import Miner
 from cv_premap.training.options import TrainingOptions
+from cv_premap.training.positives import Positives
 from cv_premap.training.record import TrainingRecord
 from cv_premap.training.scenes import Scene
 from cv_premap.training.steps import Request, RunSteps
@@ -90,7 +91,7 @@ class ModelBuilder:
         trainer = self.steps.trainer(
             options,
             family,
-            patches,
+            Positives(patches, family),
             positive_count,
             backgrounds=backgrounds,
             parts=parts,
@@ -111,13 +112,8 @@ class ModelBuilder:
 
     def save(self, *unfinished: PremappedCascade) -> PremappedCascade:
         """The model of all views so far, which is written to the checkpoint if there is one."""
-        models = [*self._finished, *unfinished]
-        across, down = np.max([model.padding for model in models], axis=0).tolist()
-        views = tuple(view for model in models for view in model.views)
         joined = replace(
-            models[0],
-            views=views,
-            padding=(across, down),
+            join_views([*self._finished, *unfinished]),
             names=self.names,
             options=self.options.shaping_values(self.steps.memory_limited),
         )

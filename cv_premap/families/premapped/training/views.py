@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 
 from cv_premap.arrays import Array, Floats
 from cv_premap.datasets.patches import Instance
+from cv_premap.families.premapped.model import PremappedCascade
 from cv_premap.families.premapped.training import recipe
 
 
@@ -20,6 +22,13 @@ def group_by_shape(instances: Sequence[Instance], count: int) -> list[list[Insta
     groups = borders[1:-1].searchsorted(aspects, "right")
     plausible = (aspects >= borders[0]) & (aspects <= borders[-1])
     return [list(compress(instances, plausible & (groups == group))) for group in range(count)]
+
+
+def join_views(models: Sequence[PremappedCascade]) -> PremappedCascade:
+    """One model with the views of all, and the settings of the first."""
+    across, down = np.max([model.padding for model in models], axis=0).tolist()
+    views = tuple(view for model in models for view in model.views)
+    return replace(models[0], views=views, padding=(across, down))
 
 
 def face_both_ways(appearances: Floats, mirrored: Floats) -> bool:

@@ -1,0 +1,72 @@
+"""The proposer in the cascade loop. Its stages have set lengths, and pass set shares of the background."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+
+from cv_premap.arrays import Array, Ints
+from cv_premap.families.premapped.model import WEAK, PremappedCascade
+from cv_premap.families.premapped.training.family import PremappedFamily
+from cv_premap.families.premapped.training.proposer import recipe
+from cv_premap.families.premapped.training.proposer.budget import frame_windows, stage_length, stage_survival
+from cv_premap.training.boosting import weakest_kept
+from cv_premap.training.family import RoundListener
+from cv_premap.training.options import TrainingOptions
+
+
+class ProposerFamily(PremappedFamily):
+    """The negatives set the floors, so hard or mislabelled positives are lost rather than waited for."""
+
+    def __init__(self, options: TrainingOptions, empty: PremappedCascade) -> None:
+        super().__init__(options, empty)
+        self._windows = frame_windows(empty, options.views)
+
+    def train_stage(
+        self,
+        earlier: Sequence[Array],
+        positives: Array,
+        negatives: Array,
+        rng: np.random.Generator,
+        on_round: RoundListener,
+    ) -> Array | None:
+        options, split = self._options, len(positives)
+        length = stage_length(options, len(earlier))
+        survival = stage_survival(options.max_false_alarm_rate, len(earlier), self._windows)
+        pace = recipe.EARLY_PACE if sum(map(len, earlier)) < recipe.EARLY_WEAKS else recipe.LATE_PACE
+        rounds = self._rounds(earlier, positives, negatives, pace, self._pool_after(earlier), rng)
+        weaks: list[Array] = []
+        alive = np.ones(split + len(negatives), bool)
+        for weak, running in islice(rounds, length):
+            weaks.append(weak)
+            progress = len(weaks) / length
+            scores = np.where(alive, running, -np.inf)
+            weak["floor"] = _floor(
+                scores[:split], scores[split:], options.min_hit_rate**progress, survival**progress
+            )
+            alive &= running >= weak["floor"]
+            on_round(len(weaks), float(alive[:split].mean()), float(alive[split:].mean()))
+        return np.array(weaks, WEAK) if running.min() < running.max() else None
+
+    def _pool_after(self, earlier: Sequence[Array]) -> Ints:
+        """The scan shares descriptors among blocks of one shape, so the first stages keep to few shapes."""
+        used = [tuple(block[2:]) for stage in earlier for block in stage["block"].tolist()]
+        shapes = list(dict.fromkeys(used))[: recipe.SHARED_SHAPES]
+        if len(shapes) < recipe.SHARED_SHAPES or len(used) >= recipe.SHARED_WEAKS:
+            return self._pool
+        return self._pool.compress((self._pool[:, None, 2:] == shapes).all(axis=2).any(axis=1), axis=0)
+
+
+def _floor(positives: Array, negatives: Array, hit_rate: float, survival: float) -> float:
+    """Lets at most `survival` of the negatives by, unless less than `hit_rate` of the positives would pass.
+
+    Samples that are already rejected score minus infinity.
+    """
+    lowest = positives[positives > -np.inf].min()
+    floor = np.nextafter(np.float32(weakest_kept(negatives, survival)), np.float32(np.inf))
+    if floor < lowest:
+        # The objects stand clear of the background, so time can be saved with half the gap to spare.
+        return float(max(floor, negatives[negatives > -np.inf].min(initial=lowest)) + lowest) / 2
+    return float(min(floor, max(weakest_kept(positives, hit_rate), lowest)))
