@@ -89,6 +89,7 @@ def test_the_command(capsys):
         ("blob.xml gone.info", "gone.info: No such file"),
         ("blob.xml test.info --plot 0.png", "is an input"),
         ("blob.xml test.info --plot a.doc", "must end in"),
+        ("blob.xml test.info --mistakes test.info", "must end in .html"),
         ("blob.xml test.info --class cat", "no labels"),
     ],
 )

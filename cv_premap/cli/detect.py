@@ -10,8 +10,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TextIO
 
+from cv_premap.cli.detect_formats import FOLDER_FORMAT, FORMATS, choose_format, open_results
 from cv_premap.cli.detect_plan import files_read, plan
 from cv_premap.cli.detect_session import Session
 from cv_premap.cli.guard import FAILED, INTERRUPTED
@@ -22,10 +22,8 @@ from cv_premap.cli.search_options import (
     apply_search_arguments,
     positive,
 )
-from cv_premap.errors import InputError
 from cv_premap.families.files import model_path
 from cv_premap.video.batches import as_classifier
-from cv_premap.video.results import FORMAT_OF_SUFFIX, WRITERS
 from cv_premap.video.sources import silence_opencv
 
 
@@ -43,10 +41,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="draw the boxes into this picture or video, or, for several inputs, folder",
     )
-    add("--output", "-o", metavar="FILE", help="write the boxes to a .jsonl, .json, .csv or .txt file")
+    add(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="write the boxes to a .jsonl, .json, .csv or .txt file, or a YOLO folder",
+    )
     add(
         "--format",
-        choices=list(WRITERS),
+        choices=FORMATS,
         help="the format of the boxes (default: by --output's name, or text)",
     )
     add_search_arguments(parser)
@@ -59,9 +62,11 @@ def run(args: argparse.Namespace) -> int:
     silence_opencv()
     classifier = as_classifier(args.model)
     output = None if args.output in (None, "-") else Path(args.output)
-    writer = WRITERS[args.format or _format_for(output)]
     jobs = plan(args.inputs, args.draw)
-    outputs = [path for path in (output, *(job.drawn for job in jobs)) if path]
+    kind = choose_format(args.format, output, jobs)
+    outputs = [
+        path for path in (None if kind == FOLDER_FORMAT else output, *(job.drawn for job in jobs)) if path
+    ]
     prepare_outputs(outputs, [model_path(args.model), *files_read(args.inputs, jobs)])
 
     detect = functools.partial(
@@ -69,11 +74,14 @@ def run(args: argparse.Namespace) -> int:
     )
     with ExitStack() as stack:
         stop = stack.enter_context(_stop_on_signal())
-        stream = stack.enter_context(_opened(output)) if output else sys.stdout
-        results = writer(stream)
-        stack.callback(results.finish)
+        results = stack.enter_context(open_results(kind, output, classifier.model.names))
         session = Session(
-            detect, results, stop, args.max_frames, args.quiet, not (args.quiet or stream.isatty())
+            detect,
+            results,
+            stop,
+            args.max_frames,
+            args.quiet,
+            not (args.quiet or (not output and sys.stdout.isatty())),
         )
         session.run(jobs)
     if stop.is_set():
@@ -84,25 +92,6 @@ def run(args: argparse.Namespace) -> int:
             f"cv-premap: {session.failures} of {len(jobs)} inputs could not be read in full", file=sys.stderr
         )
     return FAILED if session.failures else 0
-
-
-def _format_for(output: Path | None) -> str:
-    if output is None:
-        return "text"
-    if output.suffix.lower() not in FORMAT_OF_SUFFIX:
-        hint = "end it in .jsonl, .json, .csv or .txt, or give --format (pictures and videos go to --draw)"
-        raise InputError(f"the name does not say which format to write; {hint}", output)
-    return FORMAT_OF_SUFFIX[output.suffix.lower()]
-
-
-@contextmanager
-def _opened(output: Path) -> Iterator[TextIO]:
-    try:
-        with open(output, "w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            yield file
-    except OSError as error:
-        error.filename = error.filename or output  # a full disk's error names no file
-        raise
 
 
 @contextmanager

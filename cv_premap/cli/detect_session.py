@@ -19,7 +19,7 @@ from cv_premap.drawing.boxes import draw
 from cv_premap.engine.threads import PoolExecutor, ordered_map, threaded_map
 from cv_premap.errors import InputError
 from cv_premap.progress import tracked
-from cv_premap.video.results import Result, TextWriter
+from cv_premap.video.results import Result, Writer
 from cv_premap.video.sources import VideoFrame, VideoReader, VideoWriter
 
 Item = TypeVar("Item")
@@ -32,7 +32,7 @@ class Session:
     """An input that fails is reported and passed over. An output that fails raises."""
 
     detect: Callable[[Image], Detections]
-    results: TextWriter
+    results: Writer
     stop: threading.Event  # once set, nothing more is read, and what has been read is finished
     max_frames: int | None = None
     quiet: bool = False
@@ -58,7 +58,7 @@ class Session:
                     self._fail(result)
                 else:
                     self.results.write(result)
-                    count, boxes = count + 1, boxes + len(result.boxes)
+                    count, boxes = count + 1, boxes + len(result.found)
         self._sum_up("", count, "picture", boxes, start)
 
     def _detect_in_picture(self, job: Job) -> Result | InputError:
@@ -69,7 +69,7 @@ class Session:
         found = self.detect(image)
         if job.drawn:
             write_image(job.drawn, draw(image, found))
-        return Result(str(job.source), found.boxes, found.scores)
+        return Result(str(job.source), job.name, image, found)
 
     def _run_video(self, job: Job) -> None:
         """This thread decodes, a pool detects, and one more thread draws, encodes and writes."""
@@ -84,7 +84,7 @@ class Session:
             frame, found = item
             if writer:
                 writer.write(draw(frame.image, found))
-            self.results.write(Result(reader.name, found.boxes, found.scores, frame.number, frame.seconds))
+            self.results.write(Result(reader.name, job.name, frame.image, found, frame.number, frame.seconds))
             return len(found.boxes)
 
         count = boxes = 0

@@ -12,6 +12,7 @@ from cv_premap.cli.search_options import add_model_argument, add_search_argument
 from cv_premap.datasets.annotations import read_annotations
 from cv_premap.datasets.lists import read_image_list
 from cv_premap.datasets.loading import summarise
+from cv_premap.errors import InputError
 from cv_premap.evaluation.api import TEST_SPLIT, evaluate
 from cv_premap.evaluation.scoring import Aspect
 from cv_premap.families.files import model_path
@@ -43,6 +44,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="reshape boxes to this width over height, or none (default: 0.41 only for standing people)",
     )
     add("--plot", type=Path, metavar="FILE", help="save the curves as a .png, .jpg, .svg or .pdf")
+    add(
+        "--mistakes",
+        type=Path,
+        metavar="FILE",
+        help="save an .html page of the worst misses and false alarms",
+    )
     add("--json", action="store_true", help="print the figures as JSON")
     add(
         "--skip-bad",
@@ -65,8 +72,11 @@ def run(args: argparse.Namespace) -> int:
         from cv_premap.evaluation.plots import plot_format
 
         plot_format(args.plot)
-        pictures = (entry.path for entry in (*annotations.images, *backgrounds))
-        prepare_outputs([args.plot], [model_path(args.model), args.annotations, *pictures])
+    if args.mistakes and args.mistakes.suffix.lower() not in (".html", ".htm"):
+        raise InputError("the name of the page of mistakes must end in .html", args.mistakes)
+    pictures = (entry.path for entry in (*annotations.images, *backgrounds))
+    outputs = [path for path in (args.plot, args.mistakes) if path]
+    prepare_outputs(outputs, [model_path(args.model), args.annotations, *pictures])
     report = evaluate(
         classifier,
         annotations,
@@ -84,4 +94,6 @@ def run(args: argparse.Namespace) -> int:
     print(json.dumps(report.to_dict(), indent=2) if args.json else report)
     if args.plot:
         report.plot(args.plot)
+    if args.mistakes:
+        report.save_mistakes(args.mistakes)
     return 0

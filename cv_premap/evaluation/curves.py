@@ -50,9 +50,13 @@ class Curve:
         last = np.searchsorted(self.false_rate, false_rate * (1 + 1e-9), side="right") - 1
         return 1 - float(self.recall[last])
 
+    def point_at(self, threshold: float) -> int:
+        """The index of the point that keeps the scores of at least `threshold`."""
+        return int(np.count_nonzero(self.thresholds >= threshold)) - 1
+
     def at_threshold(self, threshold: float) -> tuple[float, float]:
         """Recall and the rate of false positives when scores of at least `threshold` are kept."""
-        last = np.count_nonzero(self.thresholds >= threshold) - 1
+        last = self.point_at(threshold)
         return float(self.recall[last]), float(self.false_rate[last])
 
     def log_average_miss(self) -> float:

@@ -10,8 +10,10 @@ from cv_premap.boxes import shared_areas
 HIT, FALSE, IGNORED = 1, 0, -1
 
 
-def reshaped(boxes: Floats, aspect: float) -> Floats:
+def reshaped(boxes: Floats, aspect: float | None) -> Floats:
     """The boxes with their widths set to `aspect` times their heights, about their centres."""
+    if aspect is None:
+        return boxes
     result = boxes.copy()
     result[:, 2] = aspect * boxes[:, 3]
     result[:, 0] += (boxes[:, 2] - result[:, 2]) / 2

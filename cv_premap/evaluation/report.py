@@ -11,6 +11,7 @@ import numpy as np
 
 from cv_premap.evaluation.curves import Curve
 from cv_premap.evaluation.scenes import Scene
+from cv_premap.storage.atomic import write_atomically
 
 _WINDOW_RATES = 1e-6, 1e-5, 1e-4, 1e-3, 1e-2
 _NOT_FIGURES = "miss_curve", "precision_curve", "window_curve", "scenes"
@@ -67,6 +68,12 @@ class Report:
         from cv_premap.evaluation.plots import save_curves  # here, as matplotlib is slow to import
 
         save_curves(path, self.miss_curve, self.precision_curve, self.window_curve, self.threshold, self.iou)
+
+    def save_mistakes(self, path: str | os.PathLike[str]) -> None:
+        """Save an HTML page of the worst misses and false alarms, for which the pictures are read again."""
+        from cv_premap.evaluation.mistakes_page import mistakes_page  # here, as it imports this module
+
+        write_atomically(path, mistakes_page(self).encode(errors="replace"))
 
     def __str__(self) -> str:
         matching = f"IoU {self.iou:g}"

@@ -56,8 +56,10 @@ class Scene:
     """Each array of outcomes holds HIT, FALSE or IGNORED for each detection."""
 
     name: str  # of the class
+    picture: int  # its place in the set
     found: Detections  # best first
     truth: Truth
+    aspect: float | None  # what boxes were reshaped to for the next two
     outcomes: Array  # by Dollar's rule
     takers: Array  # for each true box, the detection that hit it by that rule, or -1
     voc_outcomes: Array
@@ -65,7 +67,7 @@ class Scene:
 
     @classmethod
     def match(
-        cls, pair: ClassPair, found: Detections, truth: Truth, iou: float, aspect: float | None
+        cls, pair: ClassPair, picture: int, found: Detections, truth: Truth, iou: float, aspect: float | None
     ) -> Scene:
         """`found` holds every class, and `truth` only this one."""
         found = found[_is_among(found.labels, pair.found)]
@@ -78,7 +80,7 @@ class Scene:
         coco_outcomes, _ = match_greedily(plain[:COCO_MOST_DETECTIONS], ignored, COCO_LEVELS)
         # A crowd excuses a detection, but must not take it from an object that stands in front.
         voc_outcomes = match_voc(np.where(crowds, plain.clip(max=iou), plain), ignored, iou)
-        return cls(pair.name, found, truth, outcomes, takers, voc_outcomes, coco_outcomes)
+        return cls(pair.name, picture, found, truth, aspect, outcomes, takers, voc_outcomes, coco_outcomes)
 
     @property
     def true_scores(self) -> Floats:

@@ -68,7 +68,9 @@ def score_detections(
         truths = [picture.of_class(pair) for picture in pictures]
         objects = np.concatenate([np.empty((0, 4)), *(each.objects for each in truths)])
         ratio = _suitable_aspect(objects) if aspect == "auto" else aspect
-        own = [Scene.match(pair, *sides, iou, ratio) for sides in zip(detections, truths, strict=True)]
+        own = [
+            Scene.match(pair, index, detections[index], each, iou, ratio) for index, each in enumerate(truths)
+        ]
         scenes += own
         if len(objects):
             classes[pair.name] = _report(own, len(pictures), iou, ratio, threshold)

@@ -1,37 +1,63 @@
-"""Detections as text, JSON Lines, JSON or CSV, written a picture or frame at a time."""
+"""Detections as text, JSON Lines, JSON, CSV or MOTChallenge's rows, written a picture or frame at a time."""
 
 from __future__ import annotations
 
 import csv
 import json
-from collections.abc import Iterator
-from typing import NamedTuple, TextIO
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TextIO
 
-from cv_premap.arrays import Floats, Ints
+import numpy as np
+
+from cv_premap.arrays import Array, Image
+from cv_premap.detections import Detections
+
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 class Result(NamedTuple):
     source: str
-    boxes: Ints
-    scores: Floats
+    name: Path  # of the source within the folder that was given, or else its bare name
+    image: Image
+    found: Detections
     frame: int | None = None
     seconds: float = 0.0
 
-    def rows(self) -> Iterator[tuple[list[int], float]]:
-        return zip(self.boxes.tolist(), self.scores.tolist(), strict=True)
+    def fields(self) -> dict[str, list[Any]]:
+        """Each field that the detections have, as a plain list with an item for each box."""
+        found = self.found
+        fields = {
+            "boxes": found.boxes.tolist(),
+            "scores": found.scores.tolist(),
+            "labels": [found.names[label] for label in found.labels.tolist()],
+            "ids": None if found.ids is None else found.ids.tolist(),
+            "angles": None if found.angles is None else _rounded(found.angles),
+            "points": None if found.points is None else _rounded(found.points),
+        }
+        return {key: values for key, values in fields.items() if values is not None}
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        """The same, with a dict for each box."""
+        fields = self.fields()
+        return (dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True))
 
     def to_json(self) -> str:
         place = {} if self.frame is None else {"frame": self.frame, "time": round(self.seconds, 3)}
-        return json.dumps(
-            {"source": self.source, **place, "boxes": self.boxes.tolist(), "scores": self.scores.tolist()}
-        )
+        return json.dumps({"source": self.source, **place, **self.fields()})
+
+
+class Writer(Protocol):
+    def write(self, result: Result) -> None: ...
+
+    def finish(self) -> None: ...
 
 
 class TextWriter:
-    """A line a box: the source, the frame if it is a video, x, y, width, height and score."""
+    """A line a box: the source, any frame, x, y, width, height, score, any id, and one of several classes."""
 
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
+    def __init__(self, stream: TextIO, names: Sequence[str]) -> None:
+        self._stream, self._names = stream, names
         self._begin()
 
     def write(self, result: Result) -> None:
@@ -45,10 +71,12 @@ class TextWriter:
         pass
 
     def _put(self, result: Result) -> None:
-        source = result.source if result.source.isprintable() else repr(result.source)
-        place = [source] if result.frame is None else [source, result.frame]
-        for box, score in result.rows():
-            self._stream.write(" ".join(map(str, [*place, *box, f"{score:.3f}\n"])))
+        place = [result.source] if result.frame is None else [result.source, result.frame]
+        for row in result.rows():
+            words = [*place, *row["boxes"], f"{row['scores']:.3f}"]
+            words += [row["ids"]] if "ids" in row else []
+            words += [row["labels"]] if len(self._names) > 1 else []
+            print(*(word if str(word).isprintable() else repr(word) for word in words), file=self._stream)
 
 
 class JsonLinesWriter(TextWriter):
@@ -70,20 +98,56 @@ class JsonWriter(TextWriter):
 
 
 class CsvWriter(TextWriter):
+    """The header waits for the first box, which shows what further columns there are."""
+
     def _begin(self) -> None:
-        self._stream.write("source,frame,time,x,y,width,height,score\n")
         self._rows = csv.writer(self._stream, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+        self._has_header = False
 
     def _put(self, result: Result) -> None:
         place = ["", ""] if result.frame is None else [result.frame, round(result.seconds, 3)]
-        self._rows.writerows([_as_text(result.source), *place, *box, score] for box, score in result.rows())
+        source = _as_text(result.source, "./")  # which is still the same file
+        for row in result.rows():
+            more = self._further_cells(row)
+            self._start(more)
+            self._rows.writerow([source, *place, *row["boxes"], row["scores"], *more.values()])
+
+    def finish(self) -> None:
+        self._start(self._further_cells({}))
+
+    def _further_cells(self, row: dict[str, Any]) -> dict[str, Any]:
+        cells = {"label": _as_text(row.get("labels", ""), "'")} if len(self._names) > 1 else {}
+        cells |= {column: row[f"{column}s"] for column in ("id", "angle") if f"{column}s" in row}
+        for number, (x, y) in enumerate(row.get("points", ()), 1):
+            cells |= {f"x{number}": x, f"y{number}": y}
+        return cells
+
+    def _start(self, further_cells: dict[str, Any]) -> None:
+        if not self._has_header:
+            print("source,frame,time,x,y,width,height,score", *further_cells, sep=",", file=self._stream)
+            self._has_header = True
 
 
-def _as_text(name: str) -> str:
-    """A spreadsheet would run =1+1.jpg as a formula. With ./ before it, it is text and the same file."""
-    looks_active = name[:1] in "=+-@\uff1d\uff0b\uff0d\uff20" or name[:1].isspace()
-    return f"./{name}" if looks_active else name
+class MotWriter(TextWriter):
+    """MOTChallenge counts frames, pixels and classes from 1. Pictures count as the frames of one sequence."""
+
+    def _begin(self) -> None:
+        self._frame = 0
+
+    def _put(self, result: Result) -> None:
+        self._frame = 1 + (self._frame if result.frame is None else result.frame)
+        for row, label in zip(result.rows(), result.found.labels, strict=True):
+            x, y, width, height = row["boxes"]
+            kind = label + 1 if len(self._names) > 1 else -1
+            cells = self._frame, row.get("ids", -1), x + 1, y + 1, width, height, f"{row['scores']:.3f}", kind
+            print(*cells, -1, -1, sep=",", file=self._stream)
 
 
-WRITERS = {"text": TextWriter, "jsonl": JsonLinesWriter, "json": JsonWriter, "csv": CsvWriter}
-FORMAT_OF_SUFFIX = {".txt": "text", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json", ".csv": "csv"}
+def _rounded(values: Array) -> Any:
+    """Lists of numbers with two decimals, and None for NaN, which JSON cannot hold."""
+    return np.ma.masked_invalid(values.astype(np.float64).round(2)).tolist()
+
+
+def _as_text(text: str, guard: str) -> str:
+    """A spreadsheet would run =1+1 as a formula, unless something stands before it."""
+    return guard + text if text.startswith(_FORMULA_STARTS) or text[:1].isspace() else text

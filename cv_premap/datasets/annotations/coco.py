@@ -40,7 +40,9 @@ def read_coco(source: Path, label: Wanted) -> Annotations:
     folders = _image_folders(source, list(files.values())[:20])
     for (image, name), item in zip(files.items(), tree["images"], strict=True):
         size = stated_size(item.get("width"), item.get("height"))
-        annotations.add(locate(name, folders), source, None, boxes[image], size)
+        stated = source.parent / str(item.get("path") or "")  # as `cv-premap detect` writes
+        path = stated if item.get("path") and os.path.isfile(stated) else locate(name, folders)
+        annotations.add(path, source, None, boxes[image], size)
     return annotations
 
 
