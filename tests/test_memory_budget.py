@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 import cv_premap
+from cv_premap.datasets.backgrounds import read_backgrounds
 from cv_premap.datasets.images import write_image
-from cv_premap.datasets.pictures import ImageCache, read_backgrounds
+from cv_premap.datasets.pictures import ImageCache
 from cv_premap.datasets.street import make_scene
+from cv_premap.engine.reduction import Reduction
 from cv_premap.families.opencv.training import run as opencv_run
 from cv_premap.families.premapped.training import run as premapped_run
 from cv_premap.families.premapped.training.family import PremappedFamily
@@ -42,13 +44,13 @@ def test_large_haar_windows_take_the_caches_room():
 def test_the_cache_keeps_only_what_fits_and_reads_the_rest_again(tmp_path):
     for level in range(5):
         write_image(tmp_path / f"{level}.png", np.full((10, 10), level, np.uint8))
-    pictures, cache = read_backgrounds(tmp_path)[0], ImageCache(grey=True, budget=250)
+    pictures, cache = read_backgrounds(tmp_path, Reduction())[0], ImageCache(grey=True, budget=250)
     first, second = ([cache.read(picture) for picture in pictures] for _ in range(2))
     assert [a is b for a, b in zip(first, second, strict=True)] == [True, True, False, False, False]
     np.testing.assert_array_equal(first, second)
 
 
-def test_a_small_budget_limits_patches_and_samples_and_says_so(scenes, monkeypatch):
+def test_a_small_budget_limits_the_samples_and_says_so(scenes, monkeypatch):
     sizes, train_stage = [], PremappedFamily.train_stage
 
     def measuring(self, earlier, positives, negatives, *others):
@@ -61,8 +63,7 @@ def test_a_small_budget_limits_patches_and_samples_and_says_so(scenes, monkeypat
     cv_premap.train(scenes, log=log, **QUICK)
     share = premapped_run.memory_shares(TrainingOptions.from_given(**QUICK)).samples
     assert len(sizes) == 2 and 0.9 * share < max(sizes) <= share
-    for words in ("budget holds", "budget allows"):
-        assert any(words in note for note in log.notes)
+    assert any("budget allows" in note for note in log.notes)
 
 
 def test_a_budget_that_holds_the_samples_changes_nothing(scenes, tmp_path):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,14 +22,14 @@ class ListedImage:
     line: int | None
 
 
-def read_image_list(source: str | os.PathLike[str]) -> list[ListedImage]:
+def read_image_list(
+    source: str | os.PathLike[str], is_wanted: Callable[[str], bool] = is_image_name
+) -> list[ListedImage]:
     """The images named in a list, one a line, or found in a folder and its subfolders."""
     origin = Path(source)
     if origin.is_dir():
-        images = [
-            ListedImage(Path(path), origin, None) for path in files_under(origin) if is_image_name(path)
-        ]
-    elif is_image_name(origin) and origin.is_file():
+        images = [ListedImage(Path(path), origin, None) for path in files_under(origin) if is_wanted(path)]
+    elif is_wanted(origin.name) and origin.is_file():
         images = [ListedImage(origin, origin.parent, None)]
     else:
         folders = list_folders(origin)

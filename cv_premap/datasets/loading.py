@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from cv_premap.arrays import Image
+from cv_premap.arrays import Image, Size
 from cv_premap.datasets.annotations.records import AnnotatedImage, unreadable
-from cv_premap.datasets.images import read_image
+from cv_premap.datasets.images import image_size, read_image
 from cv_premap.datasets.lists import ListedImage
+from cv_premap.engine.reduction import shrunk
 from cv_premap.errors import InputError
 
 
@@ -26,20 +27,26 @@ class Loader:
         """One message, starting with file and line, for each unreadable image and each bad box."""
         return list(self._problems)
 
-    def pixels(self, entry: ListedImage) -> Image | None:
-        """The image, or None if it cannot be read."""
+    def pixels(self, entry: ListedImage, size: Size | None = None) -> Image | None:
+        """The image, reduced to `size` if there is one, or None if it cannot be read."""
         try:
-            return read_image(entry.path, self.grey)
+            if size is None:
+                return read_image(entry.path, self.grey)
+            times = image_size(entry.path)[0] / size[0]
+            halved = read_image(entry.path, self.grey, max(n for n in (1, 2, 4, 8) if n == 1 or n <= times))
+            return shrunk(halved, size)
         except InputError as error:
             self._problems[unreadable(entry, error)] = None
             return None
 
-    def annotated(self, entry: AnnotatedImage) -> tuple[Image, AnnotatedImage] | None:
+    def annotated(
+        self, entry: AnnotatedImage, size: Size | None = None
+    ) -> tuple[Image, AnnotatedImage] | None:
         """The image and its entry less any boxes wholly outside it, or None if it cannot be read."""
-        image = self.pixels(entry)
+        image = self.pixels(entry, size)
         if image is None:
             return None
-        height, width = image.shape[:2]
+        width, height = image_size(entry.path) if size else image.shape[1::-1]
         if width != height and entry.stated_size == (height, width) and len(entry.boxes):
             turned = f"is {width}x{height} but was annotated as {height}x{width}; check its EXIF rotation"
             self._problems[unreadable(entry, InputError(turned, entry.path))] = None

@@ -12,6 +12,7 @@ import numpy as np
 
 from cv_premap.arrays import Floats, Image, Size
 from cv_premap.datasets.pictures import ImageCache, Picture
+from cv_premap.datasets.spill import Spilled, SpillFile, loaded, mirrored
 from cv_premap.engine import threads
 from cv_premap.engine.grid import WindowGrid, size_of
 
@@ -29,18 +30,23 @@ class Instance:
     label: int = 0
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Patch:
     name: str
-    pixels: Image
+    content: Image | Spilled
     centre: Floats  # the object's, in `pixels`
     size: Floats
     truncated: bool
     label: int = 0
 
+    @property
+    def pixels(self) -> Image:
+        """They may come from a file, so many patches' pixels should not be held at once."""
+        return loaded(self.content)
+
     def mirrored(self) -> Patch:
-        centre = np.array([self.pixels.shape[1] - self.centre[0], self.centre[1]])
-        return replace(self, pixels=cv2.flip(self.pixels, 1), centre=centre)
+        centre = np.array([self.content.shape[1] - self.centre[0], self.centre[1]])
+        return replace(self, content=mirrored(self.content), centre=centre)
 
 
 def with_mirrors(patches: Sequence[Patch]) -> list[Patch]:
@@ -54,15 +60,25 @@ def scale_of(size: Floats, object_size: tuple[float, float]) -> float:
 
 
 def cut_patches(
-    instances: Sequence[Instance], images: ImageCache, grid: WindowGrid, stretch: bool
+    instances: Sequence[Instance],
+    images: ImageCache,
+    grid: WindowGrid,
+    stretch: bool,
+    spill: SpillFile | None = None,
 ) -> list[Patch]:
-    """Leaves out what cannot be read. `stretch` gives each box the object's shape, as OpenCV does."""
+    """Leaves out what cannot be read. `stretch` gives each box the object's shape, as OpenCV does.
+
+    With a `spill` file, the pixels are kept there.
+    """
 
     def cut_from_picture(group: list[Instance]) -> list[Patch]:
         image = images.read(group[0].picture, keep=False)
         if image is None:
             return []
-        return [_cut(image, instance, grid, stretch) for instance in group if _overlaps(image, instance.box)]
+        patches = (
+            _cut(image, instance, grid, stretch) for instance in group if _overlaps(image, instance.box)
+        )
+        return [replace(patch, content=spill.add(patch.pixels)) if spill else patch for patch in patches]
 
     groups = [list(group) for _, group in groupby(instances, lambda instance: instance.picture)]
     return [patch for patches in threads.parallel_map(cut_from_picture, groups) for patch in patches]

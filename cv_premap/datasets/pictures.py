@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import cv2
 import numpy as np
@@ -15,25 +15,29 @@ import numpy as np
 from cv_premap.arrays import Array, Floats, Image, Size
 from cv_premap.datasets.annotations import AnnotatedImage, Annotations, Wanted, read_annotations
 from cv_premap.datasets.annotations.classes import choose_classes
-from cv_premap.datasets.annotations.records import unreadable
 from cv_premap.datasets.images import image_size, is_image_name
-from cv_premap.datasets.lists import ListedImage, files_under, read_image_list
+from cv_premap.datasets.lists import ListedImage, files_under
 from cv_premap.datasets.loading import Loader
+from cv_premap.datasets.spill import Spilled, SpillFile, free_disk_bytes, loaded
 from cv_premap.datasets.vec import read_vec
+from cv_premap.engine.reduction import shrunk
 from cv_premap.errors import InputError
 
 Source = str | os.PathLike[str] | Iterable[Any]
+
+_MOST_SPILLED = 16 << 30  # bytes of decoded images on disk, if that is under half of its free space
 
 
 @dataclass(frozen=True, eq=False)
 class Picture:
     name: str
-    content: ListedImage | Image
+    content: ListedImage | Image | Spilled
     boxes: Floats = field(default_factory=lambda: np.empty((0, 4)))
     ignored: Array = field(default_factory=lambda: np.empty(0, bool))  # neither object nor background
     truncated: Array = field(default_factory=lambda: np.empty(0, bool))
     labels: Array = field(default_factory=lambda: np.empty(0, np.int32))  # indexes into `Labelled.names`
     points: Floats | None = None  # (n, k, 2) key points, NaN where unlabelled
+    reduced_size: Size | None = None  # what a large photo is read at; boxes and points are then in its pixels
 
     def __post_init__(self) -> None:
         if not len(self.labels):
@@ -41,9 +45,19 @@ class Picture:
 
     def size(self) -> Size:
         """Raises InputError if the file cannot be read."""
+        if self.reduced_size:
+            return self.reduced_size
         if isinstance(self.content, ListedImage):
             return image_size(self.content.path)
         return self.content.shape[1], self.content.shape[0]
+
+    def resized(self, own_size: Size, size: Size) -> Picture:
+        """This picture as a smaller copy of it would be."""
+        if size == own_size:
+            return self
+        scale = np.divide(size, own_size)
+        points = None if self.points is None else self.points * scale
+        return replace(self, boxes=self.boxes * np.tile(scale, 2), points=points, reduced_size=size)
 
 
 @dataclass(frozen=True)
@@ -63,35 +77,53 @@ class Labelled:
 
 
 class ImageCache:
-    """Reads pictures for any number of threads. What is cached never changes a result."""
+    """Reads pictures for any number of threads. What is cached never changes a result.
+
+    Decoded images fill `budget` bytes of memory first, and then a temporary file.
+    """
 
     def __init__(self, grey: bool, budget: int, problems: Iterable[str] = ()) -> None:
         self.loader = Loader(grey, problems)
-        self._cache: dict[Picture, Image] = {}
+        self._cache: dict[Picture, Image | Spilled] = {}
         self._room = budget
+        self._spill = SpillFile()
+        self._disk_room = min(free_disk_bytes() // 2, _MOST_SPILLED)
         self._lock = threading.Lock()
 
     def read(self, picture: Picture, keep: bool = True) -> Image | None:
-        """None if the file cannot be read. The loader notes that, and any box outside the image."""
-        content = picture.content
-        if not isinstance(content, ListedImage):
-            return (
-                cv2.cvtColor(content, cv2.COLOR_BGR2GRAY)
-                if self.loader.grey and content.ndim == 3
-                else content
-            )
-        image = self._cache.get(picture)
-        if image is not None:
-            return image
+        """None if the file cannot be read. The loader notes that, and any box outside the image.
+
+        A reduced photo is kept whatever `keep` says, because it is small and was slow to decode.
+        """
+        if (known := self._cache.get(picture)) is not None:
+            return loaded(known)
+        image = self._decode(picture)
+        is_worth_keeping = picture.reduced_size or (keep and isinstance(picture.content, ListedImage))
+        if image is not None and is_worth_keeping:
+            self._keep(picture, image)
+        return image
+
+    def _decode(self, picture: Picture) -> Image | None:
+        content, size = picture.content, picture.reduced_size
         if isinstance(content, AnnotatedImage):
-            image, _ = self.loader.annotated(content) or (None, None)
-        else:
-            image = self.loader.pixels(content)
+            image, _ = self.loader.annotated(content, size) or (None, None)
+            return image
+        if isinstance(content, ListedImage):
+            return self.loader.pixels(content, size)
+        image = shrunk(loaded(content), picture.size())
+        return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if self.loader.grey and image.ndim == 3 else image
+
+    def _keep(self, picture: Picture, image: Image) -> None:
         with self._lock:
-            if keep and image is not None and image.nbytes <= self._room:
+            if image.nbytes <= self._room:
                 self._cache[picture] = image
                 self._room -= image.nbytes
-        return image
+            elif image.nbytes <= self._disk_room:
+                try:
+                    self._cache[picture] = self._spill.add(image)
+                    self._disk_room -= image.nbytes
+                except InputError:  # the disk has filled, so the rest are decoded each time
+                    self._disk_room = 0
 
 
 def mostly_colour(pictures: Sequence[Picture], images: ImageCache) -> bool:
@@ -160,25 +192,6 @@ def _with_classes(pictures: Sequence[Picture], items: Sequence[Any], label: Want
     return Labelled(chosen, False, [], names)
 
 
-def read_backgrounds(source: Source) -> tuple[list[Picture], list[str]]:
-    """From a list file, a folder, or a sequence of arrays or paths; and the files that are no images.
-
-    Every header is read now, because mining may meet a file late or never.
-    """
-    if isinstance(source, str | os.PathLike):
-        listed = [Picture(entry.path.name, entry) for entry in read_image_list(source)]
-    else:
-        listed = [Picture(*_content(f"background {index}", item)) for index, item in enumerate(source)]
-    pictures, problems = [], []
-    for picture in listed:
-        try:
-            picture.size()
-            pictures.append(picture)
-        except InputError as error:
-            problems.append(unreadable(cast("ListedImage", picture.content), error))
-    return pictures, problems
-
-
 def _holds_vec(path: Path) -> bool:
     if path.is_dir():
         names = files_under(path)
@@ -192,7 +205,8 @@ def _holds_vec(path: Path) -> bool:
         return file.read(13)[7:] == bytes(6)
 
 
-def _content(name: str, item: Any) -> tuple[str, ListedImage | Image]:
+def named_content(name: str, item: Any) -> tuple[str, ListedImage | Image]:
+    """The name and content of a path, or of an array, which takes `name`."""
     if isinstance(item, str | os.PathLike):
         return Path(item).name, ListedImage(Path(item), Path(item).parent, None)
     image = np.asarray(item)
@@ -210,7 +224,7 @@ def _content(name: str, item: Any) -> tuple[str, ListedImage | Image]:
 
 def _positive(name: str, item: Any) -> Picture:
     if not isinstance(item, tuple):
-        return _whole(*_content(name, item))
+        return _whole(*named_content(name, item))
     if len(item) not in (2, 3):
         raise InputError(f"{name} must be an image, (image, boxes) or (image, boxes, class names)")
     image, given = item[:2]
@@ -218,7 +232,7 @@ def _positive(name: str, item: Any) -> Picture:
     if boxes.size and (boxes.shape[-1] != 4 or not (np.isfinite(boxes).all() and (boxes[..., 2:] > 0).all())):
         raise InputError(f"the boxes of {name} must be rows of x, y, width and height, each with some area")
     plain = np.zeros(boxes.size // 4, bool)
-    return Picture(*_content(name, image), boxes.reshape(-1, 4), plain, plain)
+    return Picture(*named_content(name, image), boxes.reshape(-1, 4), plain, plain)
 
 
 def _whole(name: str, content: ListedImage | Image) -> Picture:

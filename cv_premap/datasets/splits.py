@@ -9,6 +9,8 @@ import numpy as np
 
 from cv_premap.arrays import Size
 from cv_premap.datasets.annotations import Annotations
+from cv_premap.datasets.backgrounds import read_backgrounds
+from cv_premap.datasets.large_photos import background_reduction, reduce_positives
 from cv_premap.datasets.loading import summarise
 from cv_premap.datasets.patches import Instance
 from cv_premap.datasets.pictures import (
@@ -16,9 +18,11 @@ from cv_premap.datasets.pictures import (
     Labelled,
     Picture,
     Source,
-    read_backgrounds,
 )
+from cv_premap.engine.reduction import Reduction
 from cv_premap.errors import InputError
+
+_MOST_NAMED = 4  # sources, in the log
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class DataSet:
     images: ImageCache
     training: Split
     held_back: Split
+    reduction: Reduction | None  # of the labelled scenes, if they are large photos
 
     @classmethod
     def read(
@@ -54,13 +59,18 @@ class DataSet:
 
         If the positives are crops of a whole `window`, the object is the `object_size` in their middle.
         Negatives come from the positives' pictures if there are no backgrounds, or with `mine_positives`.
+        Large photos are reduced, and all that follows sees them as it would see small copies.
         """
         if backgrounds is None and labelled.are_crops:
             raise InputError("-bg is missing: crops hold no background, so give a list or folder of images")
-        pictures = labelled.pictures
+        pictures, reduction = reduce_positives(labelled.pictures, object_size or window)
+        labelled = replace(labelled, pictures=pictures)
         if labelled.are_crops and object_size and (whole := window or labelled.vec_window):
             pictures = _with_inner_boxes(pictures, np.divide(object_size, whole))
-        scenery, unreadable = ([], []) if backgrounds is None else read_backgrounds(backgrounds)
+        scenery, unreadable = read_backgrounds(
+            [] if backgrounds is None else backgrounds,
+            background_reduction([] if labelled.are_crops else pictures),
+        )
         if unreadable and not scenery:
             raise InputError(f"no background can be read; {summarise(unreadable)}", _name_of(backgrounds))
         rng = np.random.default_rng(0)
@@ -80,7 +90,14 @@ class DataSet:
             mined = objects if backgrounds is None or mine_positives else []
             splits.append(Split(instances, plain + mined))
         images = ImageCache(grey, cache_bytes, labelled.problems + unreadable)
-        return cls((_name_of(positives), _name_of(backgrounds)), labelled, images, *splits)
+        return cls(
+            (_name_of(positives), _name_of(backgrounds)),
+            labelled,
+            images,
+            splits[0],
+            splits[1],
+            None if labelled.are_crops else reduction,
+        )
 
     def problems(self) -> str:
         """The unreadable images and bad boxes met so far; empty if there are none."""
@@ -104,10 +121,8 @@ def _hold_back(
 
 
 def _name_of(source: object) -> str:
-    return (
-        ""
-        if source is None
-        else os.fspath(source)
-        if isinstance(source, str | os.PathLike)
-        else "(in memory)"
-    )
+    sources = source if isinstance(source, list | tuple) else [] if source is None else [source]
+    paths = [os.fspath(item) for item in sources if isinstance(item, str | os.PathLike)]
+    if len(paths) < len(sources):
+        return "(in memory)"
+    return ", ".join(paths[:_MOST_NAMED]) + (", ..." if len(paths) > _MOST_NAMED else "")

@@ -65,6 +65,8 @@ class CascadeTrainer(Generic[TrainedStage]):
     def collect_positives(self, rng: np.random.Generator) -> tuple[Array, int]:
         """Positives that pass the stages so far, and how many were tried."""
         wanted = self.positive_count
+        if not self.options.augment and self._has_positives_to_spare():
+            return self._draw_unchanged(rng)
         drawn = self.positives.jittered(wanted, rng) if self.options.augment else self.positives.plain
         passing = np.empty(0, np.intp)
         consumed = 0
@@ -75,6 +77,24 @@ class CascadeTrainer(Generic[TrainedStage]):
             )
             consumed += len(part)
         return drawn.samples[passing], consumed
+
+    def _has_positives_to_spare(self) -> bool:
+        """Whether the first ones that pass, which opencv_traincascade takes, would waste a large set."""
+        given = len(self.positives.patches)
+        is_limited_by_memory = self.positive_count < min(self.options.num_pos or given, given)
+        return is_limited_by_memory or given > max(self.positive_count, recipe.MOST_TAKEN_IN_ORDER)
+
+    def _draw_unchanged(self, rng: np.random.Generator) -> tuple[Array, int]:
+        """As `collect_positives`, from all the patches in a random order."""
+        order = rng.permutation(len(self.positives.patches))
+        passing: list[Array] = []
+        consumed = 0
+        while (missing := self.positive_count - sum(map(len, passing))) and consumed < len(order):
+            samples = self.positives.unchanged(order[consumed : consumed + missing]).samples
+            consumed += len(samples)
+            passing.append(samples[self.family.score(self.stages, samples) > -np.inf])
+            del samples
+        return np.concatenate(passing), consumed
 
     def _passing_positives(self, rng: np.random.Generator) -> Array:
         """Step 1: the positives that every stage so far accepts."""

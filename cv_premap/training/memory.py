@@ -14,7 +14,7 @@ class MemoryShares:
     """In bytes."""
 
     cache: int  # decoded images
-    patches: int
+    patches: int  # if they need more, their pixels go to a temporary file
     samples: int  # each class in a stage; one of them is held twice for a moment
 
     @classmethod
@@ -23,9 +23,8 @@ class MemoryShares:
         cache, patches, samples = (int(share * budget) for share in shares)
         return cls(max(cache - reserved, 0), patches, samples)
 
-    def most_patches(self, pixel_bytes: int, views: int) -> int:
-        """For each view."""
-        return max(self.patches // ((pixel_bytes + _PATCH_OVERHEAD) * views), LEAST_SAMPLES)
+    def holds_patches(self, count: int, pixel_bytes: int) -> bool:
+        return count * (pixel_bytes + _PATCH_OVERHEAD) <= self.patches
 
     def most_samples(self, sample_bytes: int) -> int:
         """For each class."""

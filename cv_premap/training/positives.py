@@ -47,7 +47,10 @@ class Positives:
     @functools.cached_property
     def plain(self) -> Drawn:
         """Each patch once, unchanged."""
-        return self._draw(np.arange(len(self.patches)), None, 0)
+        return self.unchanged(np.arange(len(self.patches)))
+
+    def unchanged(self, chosen: Array) -> Drawn:
+        return self._draw(chosen, None, 0)
 
     def jittered(self, count: int, rng: np.random.Generator, spread: float = 1) -> Drawn:
         """`count` windows, taking the patches in turn in a random order."""

@@ -33,6 +33,8 @@ class Jitter(NamedTuple):
 # A scan never meets an object exactly, so positives vary by nearly half of its steps in place and in scale.
 # Labelled boxes are also a little off in shape, and objects lean a little.
 JITTER = Jitter(steps=0.4, log_scale=0.035, log_aspect=0.03, radians=0.03)
+# Up to this many are used in their given order, as OpenCV does. From more, each stage draws at random.
+MOST_TAKEN_IN_ORDER = 20_000
 # This many windows share one random change of colour and tone, because one call then serves them all.
 WINDOWS_PER_STYLE = 16
 

@@ -36,7 +36,7 @@ class Scene:
     def of_parts(cls, patch: Patch, grid: WindowGrid) -> Scene:
         """Without these, a detector's surest false alarms are legs, wheels and the like."""
         box, plain = np.concatenate([patch.centre - patch.size / 2, patch.size])[None], np.zeros(1, bool)
-        picture = Picture(f"part of {patch.name}", patch.pixels, box, plain, plain)
+        picture = Picture(f"part of {patch.name}", patch.content, box, plain, plain)
         return cls(picture, scale_of(patch.size, grid.object_sizes[0]))
 
     def visit(

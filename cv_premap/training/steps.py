@@ -11,6 +11,7 @@ import numpy as np
 from cv_premap.datasets.annotations import Annotations
 from cv_premap.datasets.patches import Instance, Patch, cut_patches
 from cv_premap.datasets.pictures import Labelled, Source
+from cv_premap.datasets.spill import SpillFile
 from cv_premap.datasets.splits import DataSet
 from cv_premap.errors import InputError
 from cv_premap.training import recipe
@@ -59,18 +60,17 @@ class RunSteps:
             grey=grey,
             cache_bytes=memory.cache,
         )
+        self._note_reductions()
 
     def patches(
         self, instances: Sequence[Instance], family: Family[TrainedStage], bytes_per_pixel: int
     ) -> list[Patch]:
-        """As many of the objects as fit, if a patch takes so many bytes for each pixel of the window."""
+        """All of the objects. They stay in memory if they fit, at so many bytes to a pixel of the window."""
         grid = family.model([]).grid
-        room = self._memory.most_patches(math.prod(grid.reaches[0]) * bytes_per_pixel, self._options.views)
-        if len(instances) > room:
-            self._note_limit(f"holds {room} of {len(instances)} positives, taken at random")
-            kept = np.sort(np.random.default_rng(self._options.seed).permutation(len(instances))[:room])
-            instances = [instances[index] for index in kept]
-        patches = cut_patches(instances, self.dataset.images, grid, family.stretches_boxes)
+        count = len(instances) * self._options.views
+        pixel_bytes = math.prod(grid.reaches[0]) * bytes_per_pixel
+        spill = None if self._memory.holds_patches(count, pixel_bytes) else SpillFile()
+        patches = cut_patches(instances, self.dataset.images, grid, family.stretches_boxes, spill)
         self.require_enough(len(patches))
         self.note_problems()
         return patches
@@ -89,7 +89,7 @@ class RunSteps:
         blank = np.zeros((1, 1, *family.model([]).grid.reaches[0][::-1]), np.uint8)
         room = self._memory.most_samples(family.describe(blank).nbytes)
         if max(count, options.num_neg) > room:
-            self._note_limit(f"allows {room} positives and as many negatives in a stage")
+            self._note_limit(f"allows {room} positives and as many negatives in a stage, drawn from all")
         return replace(options, num_neg=min(options.num_neg, room)), min(count, room)
 
     def background_miner(self, family: Family[TrainedStage]) -> Miner:
@@ -136,6 +136,17 @@ class RunSteps:
         """Tells the user of the unreadable images and bad boxes met so far."""
         if problems := self.dataset.problems():
             self.log.note(f"left out {problems}")
+
+    def _note_reductions(self) -> None:
+        dataset = self.dataset
+        backgrounds = [picture for picture in dataset.training.scenes if not len(picture.boxes)]
+        if dataset.reduction:
+            self.log.note(
+                f"large photos are reduced by up to {dataset.reduction.factor:.2g} times, which leaves their "
+                "objects enough detail; the window and the closing check are in the reduced photos' pixels"
+            )
+        elif reduced := sum(picture.reduced_size is not None for picture in backgrounds):
+            self.log.note(f"{reduced} large backgrounds are reduced to an ordinary size")
 
     def _note_limit(self, effect: str) -> None:
         self.memory_limited = True

@@ -6,6 +6,7 @@ import math
 import os
 import re
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -30,6 +31,7 @@ VIDEO_SUFFIXES = (
     ".h264",
 )
 _USUAL_RATE = 25.0
+_LEAST_JUMP = 40  # frames; a jump decodes from the key frame before its goal, so a shorter one saves nothing
 _RETRIES = 1000  # unreadable frames to pass over in search of a good one
 _NOT_WRITTEN = "the video could not be written in full; is the disk full?"
 
@@ -87,6 +89,31 @@ class VideoReader:
             raise InputError(
                 f"truncated or damaged: only {number} of its {self.count} frames could be read", self.name
             )
+
+    def spread(self, count: int) -> Iterator[VideoFrame]:
+        """Up to `count` frames at equal steps through a file, without decoding the long stretches between.
+
+        Raises InputError after the last good frame if much of the video is cut off.
+        """
+        if self.count is None:  # a bare stream, which states no length and cannot be jumped through
+            with closing(VideoReader(self._source)) as twin:
+                total = sum(1 for _ in iter(twin._capture.grab, False))
+        else:
+            total = self.count
+        count, position, found = min(count, total), 0, 0
+        for number in ((2 * index + 1) * total // (2 * count) for index in range(count)):
+            is_far = self.count is not None and number - position > _LEAST_JUMP
+            if not (is_far and self._capture.set(cv2.CAP_PROP_POS_FRAMES, number)):
+                for _ in range(number - position):
+                    self._capture.grab()
+            position = number + 1
+            if (image := self._capture.read()[1]) is not None:
+                found += 1
+                yield VideoFrame(number, number / self.rate, cast("Image", image))
+        if not found:
+            raise InputError("has no frames that can be read", self.name)
+        if found < 0.9 * count and not is_whole(str(self._source)):
+            raise InputError(f"truncated or damaged: only {found / count:.0%} of it could be read", self.name)
 
     def close(self) -> None:
         self._capture.release()
