@@ -182,6 +182,20 @@ def test_stage_sums_too_close_for_fixed_point(isa, both):
     assert assert_equal(*both(model), random_image(rng, 200, 230), minNeighbors=0) > 100
 
 
+@pytest.mark.parametrize("kind", ["HAAR", "LBP"])
+@pytest.mark.parametrize("depth", [1, 3])
+def test_a_window_that_reaches_a_nan_leaf_passes_the_stage(isa, both, kind, depth):
+    rng, boxes = np.random.default_rng(depth), 0
+    for share in (0.03, 0.1, 0.5):
+        model = random_cascade(rng, kind, (20, 24), depth)
+        leaves = np.where(rng.random(len(model.trees.leaves)) < share, np.nan, model.trees.leaves)
+        ours, theirs = both(dataclasses.replace(model, trees=dataclasses.replace(model.trees, leaves=leaves)))
+        image = portrait()[::9, ::9]
+        boxes += sum(assert_equal(ours, theirs, image, minNeighbors=count) for count in (0, 2))
+        assert np.isfinite(ours.detect(image).scores).all()
+    assert boxes > 100
+
+
 def test_grouping(isa):
     rng = np.random.default_rng(5)
     groups = 0

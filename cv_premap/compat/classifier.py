@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
@@ -26,10 +26,10 @@ from cv_premap.compat.cv2_arguments import (
 from cv_premap.detections import Detections
 from cv_premap.engine.regions import as_region, detect_in_region, require_overlap
 from cv_premap.errors import InputError
-from cv_premap.families.files import load_cascade, save_cascade
+from cv_premap.families.files import detector_of, load_cascade, load_detector, save_cascade
 from cv_premap.families.opencv.grouping import OPENCV_EPS, group_boxes
 from cv_premap.families.protocol import Cascade
-from cv_premap.storage.files import FilePath, Source
+from cv_premap.storage.files import FilePath, Source, read_file_object
 
 if TYPE_CHECKING:
     from cv_premap.families.protocol import Detector
@@ -40,6 +40,7 @@ CASCADE_SCALE_IMAGE = 2
 CASCADE_FIND_BIGGEST_OBJECT = 4
 CASCADE_DO_ROUGH_SEARCH = 8
 
+ModelSource = Source | IO[Any] | Cascade
 Nothing = tuple[()]  # what cv2 returns in place of an empty array
 
 _FEATURE_TYPES = ("HAAR", "LBP", "HOG", "COV")
@@ -52,18 +53,19 @@ class CascadeWarning(UserWarning):
 class CascadeClassifier:
     """A drop-in cv2.CascadeClassifier. It can be pickled, and one instance can serve many threads.
 
-    `filename` is a path, a bundled or stock model's name, a file's bytes, a cv2.FileNode or a model.
+    `filename` is a path, a bundled or stock model's name, a file's content, an open file, a cv2.FileNode
+    or a model.
     """
 
     # Class defaults serve subclasses that never call __init__.
     _detector: Detector | None = None
     _why_empty = "no model has been loaded"
 
-    def __init__(self, filename: Source | Cascade | None = None) -> None:
+    def __init__(self, filename: ModelSource | None = None) -> None:
         if filename is not None:
             self._take(filename)
 
-    def load(self, filename: Source | Cascade) -> bool:
+    def load(self, filename: ModelSource) -> bool:
         """Replace the model. On failure, warn with the reason and become empty."""
         if filename is None or (isinstance(filename, str) and not filename):
             raise CascadeError("the file name is empty", NULL_POINTER)
@@ -182,9 +184,9 @@ class CascadeClassifier:
             return False
         return True
 
-    def _take(self, source: Source | Cascade) -> bool:
+    def _take(self, source: ModelSource) -> bool:
         try:
-            self._detector = _as_model(source).detector()
+            self._detector = _as_detector(source)
         except ArgumentTypeError:
             raise
         except InputError as error:
@@ -227,17 +229,26 @@ def groupRectangles(
     return (boxes, counts) if len(boxes) else ((), ())
 
 
-def _as_model(source: Any) -> Cascade:
+def _as_detector(source: Any) -> Detector:
     if isinstance(source, bytearray | memoryview):
         source = bytes(source)
     if isinstance(source, bytes) and not _is_content(source):
         source = os.fsdecode(source)  # cv2 takes a file name as bytes
+    elif isinstance(source, str) and source and _is_content(data := source.encode(errors="replace")):
+        source = source if os.path.isfile(source) else data
     if isinstance(source, str | os.PathLike | bytes | cv2.FileNode):
-        return load_cascade(source)
+        return load_detector(source)
+    if hasattr(source, "read") and hasattr(source, "close"):
+        return load_detector(read_file_object(source))
     if isinstance(source, Cascade):
-        return source
-    raise ArgumentTypeError(f"filename must be a path, a name, bytes or a model, not {type(source).__name__}")
+        return detector_of(source)
+    raise ArgumentTypeError(
+        f"filename must be a path, a name, a file, its content or a model, not {type(source).__name__}"
+    )
 
 
 def _is_content(data: bytes) -> bool:
-    return not data or data.startswith((b"<", b'{"', b"\x1f\x8b")) or b"\n" in data or len(data) > 4096
+    """A name may end in a line break, as it does when it was read from a list."""
+    return (
+        not data or data.startswith((b"<", b'{"', b"\x1f\x8b")) or len(data) > 4096 or b"\n" in data.rstrip()
+    )

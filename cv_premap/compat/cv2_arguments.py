@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import reprlib
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
@@ -64,18 +65,18 @@ def as_int(value: Any, name: str, default: int) -> int:
     """A 32-bit integer; None is the default."""
     if value is None:
         return default
-    if (type(value) is int or isinstance(value, np.integer)) and -_INT_LIMIT <= value < _INT_LIMIT:
+    if _is_integer(value) and -_INT_LIMIT <= value < _INT_LIMIT:
         return int(value)
-    raise ArgumentTypeError(f"{name} must be a 32-bit integer, not {value!r}")
+    raise ArgumentTypeError(f"{name} must be a 32-bit integer, not {_briefly(value)}")
 
 
 def as_float(value: Any, name: str, default: float) -> float:
     """A real number; None is the default."""
     if value is None:
         return default
-    if isinstance(value, (float, np.floating, np.integer)) or (type(value) is int and abs(value) < 1e300):
+    if isinstance(value, (float, np.floating)) or (_is_integer(value) and abs(int(value)) < 1e300):
         return float(value)
-    raise ArgumentTypeError(f"{name} must be a number, not {value!r}")
+    raise ArgumentTypeError(f"{name} must be a number, not {_briefly(value)}")
 
 
 def as_size(value: Any, name: str) -> Size:
@@ -89,7 +90,7 @@ def as_size(value: Any, name: str) -> Size:
             return size
     except (TypeError, ValueError, OverflowError):
         pass
-    raise ArgumentTypeError(f"{name} must be two whole numbers, (width, height), not {value!r}")
+    raise ArgumentTypeError(f"{name} must be two whole numbers, (width, height), not {_briefly(value)}")
 
 
 def as_array(image: Any) -> np.ndarray[Any, Any]:
@@ -136,3 +137,18 @@ def as_boxes(rectangles: Any) -> Ints:
     if boxes.dtype != np.int32 and not -_INT_LIMIT <= int(boxes.min()) <= int(boxes.max()) < _INT_LIMIT:
         raise ArgumentTypeError("the rectangles' numbers must fit in 32 bits")
     return np.ascontiguousarray(boxes, np.int32)
+
+
+def _is_integer(value: Any) -> bool:
+    """Subclasses count, such as an IntEnum's members, but cv2 refuses a bool."""
+    return isinstance(value, (int, np.integer)) and type(value) is not bool
+
+
+def _briefly(value: Any) -> str:
+    """For a message. An image passed in the wrong place would fill the screen."""
+    if isinstance(value, np.ndarray) and value.size > 4:
+        return f"an array of shape {value.shape}"
+    try:
+        return reprlib.repr(value)[:80]
+    except ValueError:  # Python prints no integer of thousands of digits
+        return "so large a number"

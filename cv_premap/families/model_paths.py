@@ -13,6 +13,7 @@ from cv_premap.errors import InputError
 
 BUNDLED_FOLDER = Path(__file__).parent.parent / "data"
 
+_LONGEST_SHOWN = 260  # characters of a missing file's name, in a message
 _STOCK_PREFIXES = ("haarcascade_", "lbpcascade_")
 _HAAR_PACKAGES = "opencv-contrib-python (5.1 or later), in every OpenCV 4 wheel and in Debian's opencv-data"
 _LBP_PACKAGES = "Debian's opencv-data and conda-forge's libopencv 4; no OpenCV wheel has them"
@@ -36,7 +37,8 @@ def model_path(name: str | os.PathLike[str]) -> str:
         ):
             if os.path.isfile(candidate := place / f"{prefix}{spelling}.xml"):
                 return str(candidate)
-    raise InputError(_why_absent(given), given)
+    shown = given if len(given) <= _LONGEST_SHOWN else f"{given[:60]}...{given[-60:]}"
+    raise InputError(_why_absent(given), shown)
 
 
 def stock_folders() -> list[Path]:

@@ -12,6 +12,8 @@ import os
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from cv_premap.forks import first_use
+
 if TYPE_CHECKING:
     from cv_premap.kernels import grouping as grouping
     from cv_premap.kernels import opencv_scan as opencv_scan
@@ -55,7 +57,8 @@ def _load(name: str) -> ModuleType:
     # Kernels with no lane code have one build, in this folder.
     for full_name in (f"{__name__}.{name}", f"{__name__}.{_active}.{name}"):
         if importlib.util.find_spec(full_name):
-            module = globals()[name] = importlib.import_module(full_name)
+            with first_use:
+                module = globals()[name] = importlib.import_module(full_name)
             _loaded.add(name)
             return module
     raise AttributeError(name)

@@ -10,7 +10,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 from xml.parsers.expat import ErrorString
@@ -18,6 +18,7 @@ from xml.parsers.expat import ErrorString
 import cv2
 
 from cv_premap.errors import InputError
+from cv_premap.kernels.nodes import Nodes, from_plain_xml
 from cv_premap.storage.atomic import write_atomically
 from cv_premap.storage.elements import TYPE_KEY, is_run, plain, scalar_text, to_element, to_tree
 
@@ -31,6 +32,8 @@ _ROOT = "opencv_storage"
 # An unclosed comment runs to the end, so that a file of them takes linear time.
 _XML_COMMENT = re.compile(r"<!--[^-]*(?:-->|.*?(?:-->|\Z))", re.DOTALL)
 _JSON_COMMENT = re.compile(r"^[ \t]*//.*$", re.MULTILINE)
+# The header may be missing, in which case the first key follows any comments.
+_YAML_START = re.compile(r"(#.*\n\s*)*(%YAML|---|[\w-]+ *:\s)")
 _WEB_PAGE = re.compile(r"<(!doctype\s+html|html|head|body)\b", re.IGNORECASE)
 
 
@@ -42,13 +45,52 @@ def read_storage(source: Source) -> tuple[str, Any]:
 
 def read_entry(source: Source) -> Element:
     """A storage file's first entry as elements, whatever its syntax."""
+    return parse_entry(source if isinstance(source, cv2.FileNode) else read_content(source), path_of(source))
+
+
+def read_content(source: FilePath | bytes) -> bytes:
+    """A file's bytes, unzipped. They are not checked yet."""
     path = path_of(source)
     try:
-        if isinstance(source, cv2.FileNode):
-            return to_element("node", _node_tree(source))
-        return _parse(_read_text(source, path), path)
+        if isinstance(source, bytes):
+            data = source
+        else:
+            with open(source, "rb") as file:
+                data = _read_bounded(file, os.fstat(file.fileno()).st_size)
+        if data.startswith(b"\x1f\x8b"):
+            data = _read_bounded(gzip.GzipFile(fileobj=io.BytesIO(data)), len(data))
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"the gzip data is damaged ({error})", path) from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot be read ({getattr(error, 'strerror', error)})", path) from None
+    if len(data) > MAX_BYTES:
+        raise InputError(f"holds more than {MAX_BYTES >> 20} MB, the limit for a model file", path)
+    return data
+
+
+def read_file_object(file: IO[Any]) -> bytes:
+    """The rest of an open file, text or binary, for `read_content`."""
+    try:
+        if isinstance(file.read(0), str):
+            return str(file.read(MAX_BYTES + 1)).encode(errors="replace")
+        return _read_bounded(file, 0)
+    except (OSError, ValueError, EOFError, zlib.error) as error:
+        raise InputError(f"the open file cannot be read ({str(error)[:100]})") from None
+
+
+def parse_entry(content: bytes | cv2.FileNode, path: FilePath | None) -> Element:
+    """`read_entry`, for what `read_content` returned. Messages name `path`."""
+    try:
+        if isinstance(content, cv2.FileNode):
+            return to_element("node", _node_tree(content))
+        return _parse(content.decode(json.detect_encoding(content), errors="replace"), path)
     except RecursionError:
         raise InputError("its entries are nested too deeply", path) from None
+
+
+def parse_plain_entry(content: bytes) -> Nodes | None:
+    """A far quicker `parse_entry`, for XML as OpenCV writes it. None for anything else."""
+    return from_plain_xml(content, _ROOT.encode(), MAX_ENTRIES)
 
 
 def entry_tree(entry: Element, path: FilePath | None) -> Any:
@@ -84,29 +126,11 @@ def write_storage(path: FilePath, name: str, tree: Any) -> None:
     write_atomically(path, gzip.compress(data, mtime=0) if file_name.endswith(".gz") else data)
 
 
-def _read_text(source: FilePath | bytes, path: FilePath | None) -> str:
-    try:
-        if isinstance(source, bytes):
-            data = source
-        else:
-            with open(source, "rb") as file:
-                data = _read_bounded(file)
-        if data.startswith(b"\x1f\x8b"):
-            data = _read_bounded(gzip.GzipFile(fileobj=io.BytesIO(data)))
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"the gzip data is damaged ({error})", path) from None
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot be read ({getattr(error, 'strerror', error)})", path) from None
-    if len(data) > MAX_BYTES:
-        raise InputError(f"holds more than {MAX_BYTES >> 20} MB, the limit for a model file", path)
-    return data.decode(json.detect_encoding(data), errors="replace")
-
-
-def _read_bounded(file: io.BufferedIOBase) -> bytes:
-    """Stops a little past the limit. It reads in pieces because one read reserves all that it asks for."""
-    piece = 1 << 16
+def _read_bounded(file: IO[bytes] | gzip.GzipFile, likely_size: int) -> bytes:
+    """Stops past the limit. One read reserves all that it asks for, so it asks for about the likely size."""
+    piece = min(max(likely_size, 1 << 16), MAX_BYTES + 1)
     pieces = zip(range(MAX_BYTES // piece + 1), iter(lambda: file.read(piece), b""), strict=False)
-    return b"".join(data for _, data in pieces)
+    return b"".join([data for _, data in pieces])
 
 
 def _parse(text: str, path: FilePath | None) -> Element:
@@ -121,7 +145,7 @@ def _parse(text: str, path: FilePath | None) -> Element:
         root = _parse_xml(text, path)
     elif start.startswith("{"):
         root = _parse_json(text, path)
-    elif start.startswith("%YAML"):
+    elif _YAML_START.match(start):
         from cv_premap.storage.yaml_elements import parse_yaml
 
         root = parse_yaml(text, path, MAX_ENTRIES)

@@ -151,15 +151,18 @@ cdef int find_clusters(const int[:, ::1] boxes, const double[::1] scores, int th
                 size += tree.take_similar(0, box, eps, reach, &members[size])
             done += 1
         if size - 1 > threshold:
-            clusters.push_back(cluster_of(&members[1], size - 1, &boxes[0, 0], &scores[0]))
+            clusters.push_back(cluster_of(&members[1], size - 1, i, &boxes[0, 0], &scores[0]))
 
 
-cdef Cluster cluster_of(const Box* members, int count, const int* boxes, const double* scores) noexcept nogil:
+cdef Cluster cluster_of(
+    const Box* members, int count, int earliest, const int* boxes, const double* scores
+) noexcept nogil:
+    """As in OpenCV, the best score is NaN only if that of the earliest box is."""
     cdef Cluster cluster
     cdef float share = <float>1 / <float>count
     cdef long long total
     cdef int i, side
-    cluster.count, cluster.score = count, scores[members[0].index]
+    cluster.count, cluster.score = count, scores[earliest]
     for i in range(count):
         cluster.score = max(cluster.score, scores[members[i].index])
     for side in range(4):

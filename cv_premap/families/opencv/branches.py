@@ -58,22 +58,26 @@ def branches_of(model: OpenCvCascade) -> tuple[Branches, Limits]:
     entrances[targets[is_node]] = slots[is_node[nodes, sides]]
 
     stage_of = np.arange(model.stage_count).repeat(model.stage_sizes)
-    largest = np.zeros(len(trees))
-    np.maximum.at(largest, tree_of, np.abs(values).max(axis=1).astype(np.float64))
+    exact, node_stages = pass_mark(model.stage_thresholds), stage_of[tree_of]
+    finite_values, finite_defaults = values, defaults
+    if np.isnan(trees.leaves).any():
+        # A NaN makes the sum pass, as does a leaf that outweighs the threshold and all the others.
+        decisive = (_reach(np.nan_to_num(values), tree_of, stage_of) + np.abs(exact) + 1)[node_stages] * 2
+        finite_values = np.where(np.isnan(values), decisive[:, None], values)
+        finite_defaults = np.where(np.isnan(defaults), decisive, defaults)
     # The floor keeps the scale finite for a stage whose leaves are all 0.
-    scales = _SUM_RANGE / np.maximum(np.bincount(stage_of, largest, model.stage_count), 1e-30)
-    scale = scales[stage_of[tree_of]]
-    fixed_defaults = np.rint(defaults * scale)
-    gains = np.rint(values * scale[:, None]) - fixed_defaults[:, None]
+    scales = _SUM_RANGE / np.maximum(_reach(finite_values, tree_of, stage_of), 1e-30)
+    scale = scales[node_stages]
+    fixed_defaults = np.rint(finite_defaults * scale)
+    gains = np.rint(finite_values * scale[:, None]) - fixed_defaults[:, None]
 
-    exact = pass_mark(model.stage_thresholds)
     needed = exact * scales - np.bincount(stage_of, fixed_defaults[roots], model.stage_count)
     needed = needed.clip(-3 * _SUM_RANGE, 3 * _SUM_RANGE)  # gains reach twice the range at most
     margin = model.stage_sizes / 2 + 2  # half a unit for rounding each leaf, and two for float64's errors
     branches = Branches(
         nodes=nodes,
         right=sides == 1,
-        stages=stage_of[tree_of[nodes]],
+        stages=node_stages[nodes],
         slots=slots,
         parents=entrances[nodes],
         defaults=defaults[nodes],
@@ -81,3 +85,10 @@ def branches_of(model: OpenCvCascade) -> tuple[Branches, Limits]:
         gains=gains[nodes, sides],
     )
     return branches, Limits(np.floor(needed - margin), np.ceil(needed + margin), exact)
+
+
+def _reach(values: Array, tree_of: Array, stage_of: Array) -> Array:
+    """How far from 0 each stage's sum can be, given the two values at each node."""
+    largest = np.zeros(len(stage_of))
+    np.maximum.at(largest, tree_of, np.abs(values).max(axis=1).astype(np.float64))
+    return np.bincount(stage_of, largest)

@@ -14,8 +14,8 @@ from cv_premap.engine.pyramid import LAYER, Colours, make_pyramid
 from cv_premap.engine.scan import HIT, scan
 from cv_premap.families.opencv.grouping import OPENCV_EPS, group_boxes
 from cv_premap.families.opencv.model import OpenCvCascade
-from cv_premap.families.opencv.plan import make_plan
 from cv_premap.families.opencv.scales import Scales, choose_scales
+from cv_premap.forks import first_use
 
 if TYPE_CHECKING:
     from cv_premap.kernels.scan import Scanner
@@ -31,14 +31,21 @@ class OpenCvDetector:
     def __init__(self, model: OpenCvCascade) -> None:
         self.model = model
         self._is_hog = model.feature_type == "HOG"
+        self._scanner: Scanner | None = None
 
     def __reduce__(self) -> tuple[type[OpenCvDetector], tuple[OpenCvCascade]]:
         return OpenCvDetector, (self.model,)
 
-    @functools.cached_property
+    @property
     def scanner(self) -> Scanner:
         """The model in the form that the scan driver runs."""
-        return kernels.opencv_scan.Scanner(make_plan(self.model))
+        # functools.cached_property would hold a lock that a forked child inherits.
+        if self._scanner is None:
+            with first_use:
+                from cv_premap.families.opencv.plan import make_plan
+
+                self._scanner = self._scanner or kernels.opencv_scan.Scanner(make_plan(self.model))
+        return self._scanner
 
     def multi_scale(
         self, image: Image, scale_factor: float, min_neighbors: int, min_size: Size, max_size: Size
@@ -62,7 +69,7 @@ class OpenCvDetector:
         if len(boxes) == 0:
             return Detections(boxes, sums)
         boxes, counts, sums = _clipped(*kernels.grouping.group(boxes, sums, 0, OPENCV_EPS), image)
-        margins = np.clip(sums - self.model.stage_thresholds[-1:].sum(), 0, 1e6)
+        margins = np.minimum(np.fmax(sums - self.model.stage_thresholds[-1:].sum(), 0), 1e6)  # NaN gives 0
         scores = counts + margins / (1 + margins)
         order = np.argsort(-scores, kind="stable")
         order = order[scores[order] >= (self.model.min_score if min_score is None else min_score)]

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
-from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from cv_premap.arrays import Array
 from cv_premap.errors import InputError
 from cv_premap.families.opencv.fields import (
-    child,
     children,
     column,
     haar_feature_trees,
@@ -33,21 +31,22 @@ from cv_premap.families.opencv.model import (
     Stage,
     Trees,
 )
+from cv_premap.kernels.nodes import Nodes, from_element
 from cv_premap.storage.elements import TYPE_KEY, plain, to_element
 
 
-def from_entry(entry: Element) -> OpenCvCascade:
+def from_entry(entry: Nodes) -> OpenCvCascade:
     """The cascade in a storage file's entry."""
     stage_type, feature_type = (
-        (child(entry, key).text or "").strip().strip('"') for key in ("stageType", "featureType")
+        children(entry, key).text.strip().strip('"') for key in ("stageType", "featureType")
     )
     if stage_type != "BOOST":
         raise InputError(f"the stage type is {stage_type[:40]!r}; only BOOST is known")
     if feature_type not in FEATURE_TYPES:
         raise InputError(f"the feature type is {feature_type[:40]!r}; HAAR, LBP and HOG are known")
-    window = window_from(rows([child(entry, "width"), child(entry, "height")], "width or height", 1)[:, 0])
-    trees, sizes, thresholds = _read_stages(list(child(entry, "stages")), feature_type)
-    features = _read_features(list(child(entry, "features")), feature_type)
+    window = window_from(column(entry, "width")[0], column(entry, "height")[0])
+    trees, sizes, thresholds = _read_stages(members(entry, "stages")[0], feature_type)
+    features = _read_features(members(entry, "features")[0], feature_type)
     return OpenCvCascade(window, features, trees, sizes, thresholds)
 
 
@@ -97,18 +96,18 @@ def stage_to_tree(stage: Stage) -> dict[str, Any]:
 
 def stage_from_tree(tree: Any, feature_type: str) -> Stage:
     """The inverse of `stage_to_tree`. Its feature numbers are checked when it joins a cascade."""
-    trees, sizes, thresholds = _read_stages([to_element("stage", plain(tree))], feature_type)
+    trees, sizes, thresholds = _read_stages(from_element(to_element("stage", plain(tree))), feature_type)
     if sizes[0] == 0:
         raise InputError("the stage has no weak classifiers")
     with np.errstate(over="ignore"):
         return Stage(float(np.float32(thresholds[0])), trees)
 
 
-def _read_stages(stages: Sequence[Element], feature_type: str) -> tuple[Trees, Array, Array]:
+def _read_stages(stages: Nodes, feature_type: str) -> tuple[Trees, Array, Array]:
     """All the stages' trees, and each stage's size and threshold."""
     if not stages:
         raise InputError("the cascade has no stages")
-    weak, stage_sizes = members(children(stages, "weakClassifiers"))
+    weak, stage_sizes = members(stages, "weakClassifiers")
     numbers, counts = runs(children(weak, "internalNodes"), "internalNodes")
     leaves, leaf_counts = runs(children(weak, "leafValues"), "leafValues")
     node_length = 3 + (SUBSET_WORDS if feature_type == "LBP" else 1)
@@ -126,7 +125,7 @@ def _read_stages(stages: Sequence[Element], feature_type: str) -> tuple[Trees, A
     return trees, stage_sizes, column(stages, "stageThreshold")
 
 
-def _read_features(features: Sequence[Element], feature_type: str) -> Features:
+def _read_features(features: Nodes, feature_type: str) -> Features:
     if feature_type == "HAAR":
         return read_haar_features(features)
     if feature_type == "LBP":

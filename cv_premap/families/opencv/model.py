@@ -39,7 +39,7 @@ class Trees(Frozen):
     children: Array  # int32 (nodes, 2): left, right
     features: Array  # int32 (nodes,)
     splits: Array  # float32 (nodes,): left if below; for LBP int32 (nodes, 8): left if the code's bit is set
-    leaves: Array  # float32 (nodes + trees,)
+    leaves: Array  # float32 (nodes + trees,); a window that reaches a NaN passes the stage, as in OpenCV
 
     def __post_init__(self) -> None:
         self._freeze("sizes", np.int32, (-1,))
@@ -52,7 +52,12 @@ class Trees(Frozen):
             self._freeze("splits", np.int32, (nodes, SUBSET_WORDS))
         else:
             self._freeze("splits", np.float32, (nodes,))
-        self._freeze("leaves", np.float32, (nodes + len(self),))
+        self._freeze("leaves", np.float32, (nodes + len(self),), allow_nan=True)
+        if nodes > len(self) or np.count_nonzero(self.children != (0, -1)):
+            self._check_links()
+
+    def _check_links(self) -> None:
+        nodes = len(self.children)
         size = self.sizes.repeat(self.sizes)[:, None]
         own = (np.arange(nodes) - self.first_nodes.repeat(self.sizes))[:, None]
         # Children that come after their parent leave no room for a cycle.

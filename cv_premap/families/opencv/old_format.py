@@ -4,41 +4,41 @@ from __future__ import annotations
 
 from dataclasses import replace
 from typing import Any
-from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from cv_premap.arrays import Array
 from cv_premap.errors import InputError
 from cv_premap.families.opencv.fields import (
-    child,
     children,
     column,
     haar_feature_trees,
     members,
+    optional_column,
     read_haar_features,
     rows,
     window_from,
 )
 from cv_premap.families.opencv.model import HaarFeatures, OpenCvCascade, Trees
+from cv_premap.kernels.nodes import Nodes
 from cv_premap.storage.elements import TYPE_KEY
 
 _SIDES = ("left", "right")
 
 
-def is_old_format(entry: Element) -> bool:
+def is_old_format(entry: Nodes) -> bool:
     """Whether a storage file's entry is a cascade in this format."""
-    return entry.find("size") is not None and entry.find("stageType") is None
+    return entry.has("size") and not entry.has("stageType")
 
 
-def from_entry(entry: Element) -> OpenCvCascade:
+def from_entry(entry: Nodes) -> OpenCvCascade:
     """The cascade in a storage file's entry. As in OpenCV, its stages form one chain in file order."""
-    window = window_from(rows([child(entry, "size")], "size", 2)[0])
-    stages = list(child(entry, "stages"))
+    window = window_from(*rows(children(entry, "size"), "size", 2)[0])
+    stages, _ = members(entry, "stages")
     if not stages:
         raise InputError("the cascade has no stages")
-    weak, stage_sizes = members(children(stages, "trees"))
-    nodes, sizes = members(weak)
+    weak, stage_sizes = members(stages, "trees")
+    nodes, sizes = weak.members()
     features = read_haar_features(children(nodes, "feature"))
     negligible = np.abs(features.weights) < [0, 0, np.finfo(np.float32).eps]  # OpenCV drops such a third
     features = replace(features, weights=np.where(negligible, 0, features.weights))
@@ -64,11 +64,10 @@ def to_tree(model: OpenCvCascade) -> dict[str, Any]:
     return {TYPE_KEY: "opencv-haar-classifier", "size": model.window, "stages": stages}
 
 
-def _read_branches(nodes: list[Element], sizes: Array) -> tuple[Array, Array]:
+def _read_branches(nodes: Nodes, sizes: Array) -> tuple[Array, Array]:
     """Each node's children, and the leaves, which are numbered in the order met."""
-    branches = [_branch(node, side) for node in nodes for side in _SIDES]
-    is_leaf = np.array([branch.tag.endswith("_val") for branch in branches], bool)
-    values = rows(branches, "left_val, right_val, left_node or right_node", 1)[:, 0]
+    values, is_leaf = np.stack([_branches(nodes, side) for side in _SIDES], axis=2).reshape(2, -1)
+    is_leaf = is_leaf > 0
     tree = np.arange(len(sizes)).repeat(2 * sizes)
     wrong = np.bincount(tree[is_leaf], minlength=len(sizes)) != sizes + 1
     wrong[tree[~is_leaf & (values <= 0)]] = True
@@ -79,11 +78,13 @@ def _read_branches(nodes: list[Element], sizes: Array) -> tuple[Array, Array]:
     return np.where(is_leaf, -leaf_numbers, values).reshape(-1, 2), values[is_leaf]
 
 
-def _branch(node: Element, side: str) -> Element:
-    branch = node.find(f"{side}_val")
-    if branch is None and (branch := node.find(f"{side}_node")) is None:
+def _branches(nodes: Nodes, side: str) -> tuple[Array, Array]:
+    """On one side of each node: its leaf's value or its child's number, and whether it is a leaf."""
+    leaves, is_leaf = optional_column(nodes, f"{side}_val")
+    links, is_link = optional_column(nodes, f"{side}_node")
+    if not (is_leaf | is_link).all():
         raise InputError(f"a node has neither <{side}_val> nor <{side}_node>")
-    return branch
+    return np.where(is_leaf, leaves, links), is_leaf
 
 
 def _node_trees(tree: Trees, features: list[dict[str, Any]]) -> list[dict[str, Any]]:
