@@ -31,7 +31,7 @@ def report(tmp_path):
 
 
 def test_each_mistake_is_explained_and_the_worst_come_first(report):
-    misses, alarms = worst_mistakes(report)
+    misses, alarms = worst_mistakes(report.scenes, (4, 4))
     assert [mistake.caption for mistake in misses] == [
         "<script>cat: taken for dog",
         "dog: the nearest box has IoU 0.36",
@@ -60,7 +60,7 @@ def test_each_threshold_shows_as_many_mistakes_as_its_row_counts(report, tmp_pat
     report.save_mistakes(tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text("utf-8")
     rows = re.findall(r'id="(t\d+)".*%</td><td>(\d+)</td><td>(\d+)</td>', page)
-    assert len(rows) == 3
+    assert len(rows) == 2
     for name, *counts in rows:
         halves = page.split('id="false-alarms"')
         assert [str(len(re.findall(rf'<figure class="[^"]*\b{name}\b', half))) for half in halves] == counts
@@ -69,6 +69,8 @@ def test_each_threshold_shows_as_many_mistakes_as_its_row_counts(report, tmp_pat
 def test_plain_boxes_need_their_pictures_to_be_given():
     report = score_detections([((), ())], [[box(0)]])
     with pytest.raises(InputError, match="name their pictures"):
-        worst_mistakes(report)
-    misses, alarms = worst_mistakes(report, read=lambda _: np.zeros((50, 50), np.uint8))
+        worst_mistakes(report.scenes, (0, 0))
+    misses, alarms = worst_mistakes(
+        report.scenes, (0, 0), read=lambda _: ("grey", np.zeros((50, 50), np.uint8))
+    )
     assert (len(misses), len(alarms)) == (1, 0)

@@ -16,7 +16,6 @@ from cv_premap.drawing.boxes import as_bgr, draw_box
 from cv_premap.engine.threads import threaded_map
 from cv_premap.errors import InputError
 from cv_premap.evaluation.matching import FALSE, overlaps, reshaped
-from cv_premap.evaluation.report import Report
 from cv_premap.evaluation.scenes import Scene
 
 TRUE_COLOUR, FOUND_COLOUR = (255, 200, 60), (40, 150, 255)  # BGR: blue and orange suit colour-blind eyes too
@@ -29,7 +28,7 @@ _MOST_OF_ONE_PICTURE = 4  # while other pictures have mistakes to show
 
 class Mistake(NamedTuple):
     picture: Image  # BGR
-    source: str  # the file that it is cut from, if that is known
+    source: str  # the name of the picture that it is cut from
     caption: str
     score: float  # -inf for an object that is never found
 
@@ -41,21 +40,27 @@ class _Case(NamedTuple):
     score: float
 
 
+def _read_file(scene: Scene) -> tuple[str, Image]:
+    if scene.truth.path is None:
+        raise InputError("mistakes can be shown only for annotations that name their pictures")
+    return scene.truth.path.name, read_image(scene.truth.path)
+
+
 def worst_mistakes(
-    report: Report,
-    thresholds: tuple[float, float] | None = None,
+    scenes: Sequence[Scene],
+    thresholds: tuple[float, float],
+    iou: float = 0.5,
     most: int = 60,
-    read: Callable[[int], Image] | None = None,
+    read: Callable[[Scene], tuple[str, Image]] = _read_file,
 ) -> tuple[list[Mistake], list[Mistake]]:
     """The misses, from the lowest score up, and the false alarms, from the highest down.
 
-    They are mistakes somewhere in the range `thresholds`, which by default holds only the report's own.
-    `read` gives a picture by its place in the evaluated set, where the annotations name no files.
+    They are mistakes somewhere in the range `thresholds`. `read` gives the name and pixels of a picture.
     """
-    lowest, highest = thresholds or (report.threshold, report.threshold)
+    lowest, highest = thresholds
     misses, alarms = [], []
     scenes_of = defaultdict(list)
-    for scene in report.scenes:
+    for scene in scenes:
         scenes_of[scene.picture].append(scene)
         true, found = scene.true_scores, scene.found
         missed = ~scene.truth.ignored & ((scene.takers < 0) | (true < highest))
@@ -68,16 +73,9 @@ def worst_mistakes(
     cases = [*misses, *alarms]
 
     def show(picture: int) -> dict[int, Mistake]:
-        scenes = scenes_of[picture]
-        path = scenes[0].truth.path
-        if read:
-            image = read(picture)
-        elif path:
-            image = read_image(path)
-        else:
-            raise InputError("mistakes can be shown only for annotations that name their pictures")
+        source, image = read(scenes_of[picture][0])
         return {
-            place: _mistake(case, scenes, image, report.iou)
+            place: _mistake(case, scenes_of[picture], source, image, iou)
             for place, case in enumerate(cases)
             if case.scene.picture == picture
         }
@@ -98,7 +96,7 @@ def _varied(cases: list[_Case], most: int) -> list[_Case]:
     return [cases[index] for index in sorted(np.argsort(surplus, kind="stable")[:most])]
 
 
-def _mistake(case: _Case, scenes: Sequence[Scene], image: Image, iou: float) -> Mistake:
+def _mistake(case: _Case, scenes: Sequence[Scene], source: str, image: Image, iou: float) -> Mistake:
     """`scenes` are those of all classes in the case's picture."""
     sides = [(scene.name, scene.found.boxes if case.is_miss else scene.truth.boxes) for scene in scenes]
     names = [name for name, boxes in sides for _ in boxes]
@@ -123,7 +121,6 @@ def _mistake(case: _Case, scenes: Sequence[Scene], image: Image, iou: float) -> 
         draw_box(tile, place(others[nearest]), colours[1], 3)
     draw_box(tile, place(case.box), colours[0], 4)
     score = f" {case.score:.3g}" if np.isfinite(case.score) else ""
-    source = str(case.scene.truth.path or "")
     return Mistake(tile, source, f"{case.scene.name}{score}: {reason}", float(case.score))
 
 

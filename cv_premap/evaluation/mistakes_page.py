@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import math
-import os
 from collections.abc import Iterable, Sequence
 from html import escape
 from importlib import resources
@@ -25,7 +24,7 @@ _LEAST_RECALL_GAP = 0.01  # between two thresholds on offer
 def mistakes_page(report: Report) -> str:
     curve = report.miss_curve
     choices = _thresholds(curve, report.threshold)
-    misses, alarms = worst_mistakes(report, (min(choices), max(choices)))
+    misses, alarms = worst_mistakes(report.scenes, (min(choices), max(choices)), report.iou)
 
     rows = []
     for number, (threshold, note) in enumerate(choices.items()):
@@ -72,7 +71,7 @@ def figure(mistake: Mistake, classes: str = "") -> str:
     data = base64.b64encode(
         cv2.imencode(".jpg", mistake.picture, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
     )
-    caption, name = escape(mistake.caption), escape(os.path.basename(mistake.source))
+    caption, name = escape(mistake.caption), escape(mistake.source)
     return (
         f'<figure class="{classes}"><img src="data:image/jpeg;base64,{data.decode()}" alt="{caption}">'
         f"<figcaption>{caption}<br><small>{name}</small></figcaption></figure>\n"
@@ -101,7 +100,7 @@ def _short_threshold(curve: Curve, point: int) -> float:
     """The number with fewest decimals that keeps the same detections as this point of the curve."""
     exact = float(curve.thresholds[point])
     for decimals in range(1, 5):
-        short = math.floor(exact * 10**decimals) / 10.0**decimals
+        short = math.floor(exact * 10.0**decimals) / 10.0**decimals
         if curve.point_at(short) == point:
             break
     return short
