@@ -1,6 +1,7 @@
 """A network camera on loopback, which sends `blob_scene` frames as motion JPEG."""
 
 import contextlib
+import functools
 import http.server
 import itertools
 import threading
@@ -36,10 +37,23 @@ def mock_camera(rate, *visits, replay=False):
         def log_message(self, *_):
             pass
 
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
+    with _server(Camera) as host:
+        try:
+            yield host
+        finally:
+            over.set()
+
+
+def serving(folder):
+    """The folder's files, at the host:port that it gives."""
+    return _server(functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder))
+
+
+@contextlib.contextmanager
+def _server(handler):
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield f"127.0.0.1:{server.server_port}"
         finally:
-            over.set()
             server.shutdown()

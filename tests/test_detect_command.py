@@ -17,7 +17,6 @@ import cv_premap
 from cv_premap.cli.main import main
 from cv_premap.datasets.images import read_image, write_image
 from cv_premap.video.containers import is_whole
-from cv_premap.video.sources import source_name
 
 
 def detect(words):
@@ -176,12 +175,8 @@ def test_a_numbered_sequence_is_a_video():
     assert [line["boxes"] for line in records("out.jsonl")] == [boxes_in(blob_scene(n)) for n in range(3)]
 
 
-def test_a_password_stays_out_of_results():
-    assert source_name("rtsp://admin:p@ss@camera.invalid/live") == "rtsp://camera.invalid/live"
-
-
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_an_interruption_leaves_both_files_valid(number):
     write_video("long.avi", 3000)
     words = ["detect", "blob.xml", "long.avi", "--draw", "out.mp4", "--output", "out.json"]
@@ -191,7 +186,7 @@ def test_an_interruption_leaves_both_files_valid(number):
             os.path.exists("out.json") and os.path.getsize("out.json") > 200
         ):
             time.sleep(0.005)
-        process.send_signal(number)
+        process.send_signal(getattr(signal, number))
         assert process.wait(60) == 130
     assert 0 < len(json.loads(Path("out.json").read_text())) == len(read_video("out.mp4")) < 3000
 

@@ -17,7 +17,7 @@ from cv_premap.errors import InputError
 from cv_premap.training.log import TrainingLog
 from cv_premap.training.options import TrainingOptions
 from cv_premap.training.positives import Positives
-from cv_premap.video.sources import VideoWriter
+from cv_premap.video.sinks import VideoWriter
 
 pytestmark = pytest.mark.filterwarnings("ignore:-numPos is", "ignore:the memory budget")
 

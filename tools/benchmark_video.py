@@ -17,7 +17,8 @@ from timing import describe_machine, print_row, set_threads
 
 import cv_premap
 from cv_premap.cli.main import main as command
-from cv_premap.video.sources import VideoReader, VideoWriter
+from cv_premap.video.sinks import VideoWriter
+from cv_premap.video.sources import VideoReader
 
 
 def frames_of(video: Path, count: int) -> Iterator[cv2.typing.MatLike]:

@@ -4,27 +4,36 @@ from __future__ import annotations
 
 import argparse
 import functools
-import signal
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
 from cv_premap.cli.detect_formats import FOLDER_FORMAT, FORMATS, choose_format, open_results
-from cv_premap.cli.detect_plan import files_read, plan
-from cv_premap.cli.detect_session import Session
+from cv_premap.cli.detect_plan import Kind, files_read, plan
+from cv_premap.cli.detect_session import Session, note
+from cv_premap.cli.detect_steps import Steps
 from cv_premap.cli.guard import FAILED, INTERRUPTED
+from cv_premap.cli.native_output import native_output_discarded
 from cv_premap.cli.outputs import prepare_outputs
 from cv_premap.cli.search_options import (
     add_model_argument,
     add_search_arguments,
     apply_search_arguments,
+    count,
     positive,
+    region,
+    seconds,
 )
+from cv_premap.cli.signals import stop_on_signal
+from cv_premap.compat.classifier import CascadeClassifier
+from cv_premap.drawing.boxes import draw
+from cv_premap.errors import InputError
 from cv_premap.families.files import model_path
 from cv_premap.video.batches import as_classifier
-from cv_premap.video.sources import silence_opencv
+from cv_premap.video.captures import silence_opencv
+from cv_premap.video.live import Patience
+from cv_premap.video.names import is_pipeline, source_name
+from cv_premap.video.results import Writer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,61 +62,73 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the format of the boxes (default: by --output's name, or text)",
     )
     add_search_arguments(parser)
+    add("--region", type=region, metavar="X,Y,W,H", help="search only this rectangle, in pixels")
     add("--max-frames", type=positive, metavar="N", help="stop each video after this many frames")
+    add(
+        "--timeout",
+        type=seconds,
+        default=Patience.timeout,
+        metavar="S",
+        help="seconds without a frame after which a camera has stalled (default: %(default)g)",
+    )
+    add(
+        "--retries",
+        type=count,
+        default=Patience.retries,
+        metavar="N",
+        help="how often in a row to reconnect to a camera (default: %(default)d)",
+    )
     add("--quiet", "-q", action="store_true", help="no progress bar and no summary")
 
 
 def run(args: argparse.Namespace) -> int:
+    _refuse_misplaced_streams(args)
     apply_search_arguments(args)
     silence_opencv()
     classifier = as_classifier(args.model)
-    output = None if args.output in (None, "-") else Path(args.output)
-    jobs = plan(args.inputs, args.draw)
+    output = None if args.output in (None, "-", "/dev/stdout") else Path(args.output)
+    jobs = plan(args.inputs, args.draw, note)
     kind = choose_format(args.format, output, jobs)
-    outputs = [
-        path for path in (None if kind == FOLDER_FORMAT else output, *(job.drawn for job in jobs)) if path
-    ]
+    outputs = [output] if output and kind != FOLDER_FORMAT else []
+    outputs += [path for job in jobs for path in job.files_drawn]
     prepare_outputs(outputs, [model_path(args.model), *files_read(args.inputs, jobs)])
 
-    detect = functools.partial(
-        classifier.detect, min_score=args.min_score, min_size=args.min_size, max_size=args.max_size
-    )
     with ExitStack() as stack:
-        stop = stack.enter_context(_stop_on_signal())
-        results = stack.enter_context(open_results(kind, output, classifier.model.names))
+        stop = stack.enter_context(stop_on_signal())
+        if any(job.kind is Kind.LIVE or job.title != job.source for job in jobs):
+            stack.enter_context(native_output_discarded())
+
+        @functools.cache
+        def results() -> Writer:
+            return stack.enter_context(open_results(kind, output, classifier.model.names))
+
+        if not (output and output.is_file()):  # an earlier file stays until there is a result to replace it
+            results()
         session = Session(
-            detect,
-            results,
+            _steps(classifier, args),
+            lambda result: results().write(result),
             stop,
+            Patience(args.timeout, args.retries),
             args.max_frames,
             args.quiet,
-            not (args.quiet or (not output and sys.stdout.isatty())),
+            progress=not (args.quiet or (output is None and sys.stdout.isatty())),
         )
         session.run(jobs)
     if stop.is_set():
-        print("cv-premap: interrupted; the outputs hold all that was read", file=sys.stderr)
+        note("interrupted; the outputs hold all that was read")
         return INTERRUPTED
     if session.failures > 1:
-        print(
-            f"cv-premap: {session.failures} of {len(jobs)} inputs could not be read in full", file=sys.stderr
-        )
+        note(f"{session.failures} inputs could not be read in full")
     return FAILED if session.failures else 0
 
 
-@contextmanager
-def _stop_on_signal() -> Iterator[threading.Event]:
-    """Ctrl-C or SIGTERM sets the event, so that work ends between frames. A second one interrupts at once."""
-    stop = threading.Event()
+def _steps(classifier: CascadeClassifier, args: argparse.Namespace) -> Steps:
+    search = {name: getattr(args, name) for name in ("min_score", "min_size", "max_size", "region")}
+    return Steps(functools.partial(classifier.detect, **search), draw)
 
-    def on_signal(*_: object) -> None:
-        if stop.is_set():
-            raise KeyboardInterrupt
-        stop.set()
 
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    earlier = {number: signal.signal(number, on_signal) for number in numbers}
-    try:
-        yield stop
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
+def _refuse_misplaced_streams(args: argparse.Namespace) -> None:
+    """Taken for a file's name, an address would be printed whole, or become a folder."""
+    for place, text in (("MODEL", args.model), ("--draw", args.draw), ("--output", args.output)):
+        if text and ("://" in text or is_pipeline(text)):
+            raise InputError(f"{place} cannot be a stream", source_name(text))

@@ -6,34 +6,41 @@ import itertools
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-from cv_premap.arrays import Image
-from cv_premap.cli.detect_plan import Job
+from cv_premap.cli.detect_plan import Job, Kind, some_of
+from cv_premap.cli.detect_steps import Searched, Steps
 from cv_premap.datasets.images import read_image, write_image
-from cv_premap.detections import Detections
-from cv_premap.drawing.boxes import draw
 from cv_premap.engine.threads import PoolExecutor, ordered_map, threaded_map
 from cv_premap.errors import InputError
 from cv_premap.progress import tracked
-from cv_premap.video.results import Result, Writer
-from cv_premap.video.sources import VideoFrame, VideoReader, VideoWriter
+from cv_premap.video.frames import FrameSource, VideoFrame
+from cv_premap.video.live import LiveReader, Patience
+from cv_premap.video.results import Result
+from cv_premap.video.sinks import open_sink
+from cv_premap.video.sources import PageReader, SequenceReader, VideoReader
 
 Item = TypeVar("Item")
 
 _FRAMES_AWAITING_ENCODER = 4
 
 
+def note(message: str) -> None:
+    with suppress(OSError):  # a terminal that has hung up must not keep the outputs from being finished
+        print(f"cv-premap: {message}", file=sys.stderr)
+
+
 @dataclass
 class Session:
     """An input that fails is reported and passed over. An output that fails raises."""
 
-    detect: Callable[[Image], Detections]
-    results: Writer
+    steps: Steps
+    write: Callable[[Result], object]
     stop: threading.Event  # once set, nothing more is read, and what has been read is finished
+    patience: Patience
     max_frames: int | None = None
     quiet: bool = False
     progress: bool = True
@@ -57,7 +64,7 @@ class Session:
                 if isinstance(result, InputError):
                     self._fail(result)
                 else:
-                    self.results.write(result)
+                    self.write(result)
                     count, boxes = count + 1, boxes + len(result.found)
         self._sum_up("", count, "picture", boxes, start)
 
@@ -66,53 +73,74 @@ class Session:
             image = read_image(str(job.source))
         except InputError as error:
             return error
-        found = self.detect(image)
+        try:
+            found = self.steps.detect(image)
+        except InputError as error:
+            return InputError(str(error), job.title)
         if job.drawn:
-            write_image(job.drawn, draw(image, found))
-        return Result(str(job.source), job.name, image, found)
+            write_image(job.drawn, self.steps.paint(image, found))
+        return Result(job.title, job.name, image, found)
 
     def _run_video(self, job: Job) -> None:
-        """This thread decodes, a pool detects, and one more thread draws, encodes and writes."""
-        start = time.perf_counter()
-        try:
-            reader = VideoReader(job.source)
-        except InputError as error:
-            return self._fail(error)
-        writer = VideoWriter(job.drawn, reader.rate) if job.drawn else None
-
-        def record(item: tuple[VideoFrame, Detections]) -> int:
-            frame, found = item
-            if writer:
-                writer.write(draw(frame.image, found))
-            self.results.write(Result(reader.name, job.name, frame.image, found, frame.number, frame.seconds))
-            return len(found.boxes)
-
-        count = boxes = 0
+        """This thread decodes, a pool detects, and one more thread paints, encodes and writes."""
+        start, count, boxes = time.perf_counter(), 0, 0
         with ExitStack() as stack:
-            stack.callback(reader.close)
-            if writer:
-                stack.callback(writer.close)
+            try:
+                source = stack.enter_context(closing(self._open(job)))
+                sink = job.drawn and stack.enter_context(closing(open_sink(job.drawn, source.rate)))
+            except InputError as error:
+                return self._fail(error)
+
+            def record(searched: Searched) -> int:
+                frame, found = searched
+                if sink:
+                    sink.write(self.steps.paint(frame.image, found), frame.seconds)
+                when = frame.number, frame.seconds, frame.clock
+                self.write(Result(job.title, job.name, frame.image, found, *when))
+                return len(found)
+
             encoder = stack.enter_context(PoolExecutor(1))
-            detected = threaded_map(lambda frame: (frame, self.detect(frame.image)), self._frames(reader))
-            stack.callback(detected.close)
-            total = min(filter(None, (reader.count, self.max_frames)), default=None)
-            recorded = ordered_map(record, detected, encoder, _FRAMES_AWAITING_ENCODER)
+            searched = stack.enter_context(closing(self._searched(source)))
+            recorded = ordered_map(
+                record, searched, encoder, 2 if source.is_live else _FRAMES_AWAITING_ENCODER
+            )
+            total = min(filter(None, (source.count, self.max_frames)), default=None)
             for found in tracked(recorded, total, "frames", self.progress):
                 count, boxes = count + 1, boxes + found
-        self._sum_up(f"{reader.name}: ", count, "frame", boxes, start)
+            self._sum_up(f"{job.title}: ", count, "frame", boxes, start)
+            if source.dropped:
+                note(f"{job.title}: {source.dropped} stale frames dropped to keep up")
 
-    def _frames(self, reader: VideoReader) -> Iterator[VideoFrame]:
+    def _open(self, job: Job) -> FrameSource:
+        if job.kind is Kind.LIVE:
+            return LiveReader(job.source, job.title, self.patience, self.stop, note)
+        path = str(job.source)
+        if job.kind is Kind.SEQUENCE:
+            sequence = SequenceReader(path, self._fail)
+            if gaps := [f"{gap[0]} to {gap[-1]}" if len(gap) > 1 else str(gap[0]) for gap in sequence.gaps]:
+                note(f"{path}: numbers missing from the sequence: {some_of(gaps)}")
+            return sequence
+        return PageReader(path, job.pages) if job.kind is Kind.PAGES else VideoReader(path)
+
+    def _searched(self, source: FrameSource) -> Generator[Searched, None, None]:
         try:
-            yield from self._until_stopped(itertools.islice(reader, self.max_frames))
+            yield from self.steps.search(self._frames(source), source.is_live)
+        except InputError as error:
+            self._fail(InputError(str(error), source.name))
+
+    def _frames(self, source: FrameSource) -> Iterator[VideoFrame]:
+        try:
+            yield from self._until_stopped(itertools.islice(source, self.max_frames))
         except InputError as error:
             self._fail(error)
 
     def _fail(self, error: InputError) -> None:
         self.failures += 1
-        print(f"cv-premap: error: {error}", file=sys.stderr)
+        note(f"error: {error}")
 
     def _sum_up(self, lead: str, count: int, unit: str, boxes: int, start: float) -> None:
         if count and not self.quiet:
             rate = count / (time.perf_counter() - start)
             found = f"{boxes} {'box' if boxes == 1 else 'boxes'} in {count} {unit}{'s' * (count != 1)}"
-            print(f"{lead}{found}, {rate:.1f} {unit}s a second", file=sys.stderr)
+            with suppress(OSError):
+                print(f"{lead}{found}, {rate:.1f} {unit}s a second", file=sys.stderr)

@@ -6,9 +6,12 @@ import io
 import os
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
-from cv_premap.errors import InputError
+from cv_premap.errors import InputError, InputWarning
+from cv_premap.video.names import without_secrets
 
 FAILED = 1
 INTERRUPTED = 130  # the shell's codes for SIGINT and SIGPIPE
@@ -22,7 +25,8 @@ def run_guarded(program: str, command: Callable[[], int]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="backslashreplace")  # file names need not fit the terminal's encoding
     try:
-        code = command()
+        with _input_warnings_as_notes(program):
+            code = command()
         sys.stdout.flush()
         return code
     except KeyboardInterrupt:
@@ -38,5 +42,22 @@ def run_guarded(program: str, command: Callable[[], int]) -> int:
         problem = str(InputError(error.strerror or str(error), error.filename and str(error.filename)))
     except MemoryError:
         problem = "out of memory"
-    print(f"{program}: error: {problem}", file=sys.stderr)
+    print(f"{program}: error: {without_secrets(problem)}", file=sys.stderr)
     return FAILED
+
+
+@contextmanager
+def _input_warnings_as_notes(program: str) -> Iterator[None]:
+    usual = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+        if issubclass(category, InputWarning):
+            print(f"{program}: {message}", file=sys.stderr)
+        else:
+            usual(message, category, *place, **more)
+
+    warnings.showwarning = show
+    try:
+        yield
+    finally:
+        warnings.showwarning = usual

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from cv_premap.cli.guard import run_guarded
+from cv_premap.video.names import source_name
 
 # Each is a module of this package with add_arguments(parser) and run(args) -> int, imported only when used.
 COMMANDS = {
@@ -37,7 +38,10 @@ def _dispatch(words: list[str]) -> int:
         if words[:1] == [name]:
             module = importlib.import_module(f"cv_premap.cli.{name}")
             module.add_arguments(command)
-            return int(module.run(command.parse_args(words[1:])))
+            args, extra = command.parse_known_args(words[1:])
+            if extra:
+                command.error(f"unrecognized arguments: {' '.join(map(source_name, extra))}")
+            return int(module.run(args))
     if parser.parse_args(words).version:
         from importlib.metadata import version
 

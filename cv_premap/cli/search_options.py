@@ -8,7 +8,10 @@ import re
 
 from cv_premap.arrays import Size
 from cv_premap.engine import threads
+from cv_premap.engine.regions import Region, as_region
 from cv_premap.errors import InputError
+
+_DAY = 86400
 
 
 def add_model_argument(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +20,7 @@ def add_model_argument(parser: argparse.ArgumentParser) -> None:
 
 def add_search_arguments(parser: argparse.ArgumentParser) -> None:
     # Lets a value such as -inf follow its option.
-    parser._negative_number_matcher = re.compile(r"-(\.?\d[\d.]*(e[-+]?\d+)?|inf)$")
+    parser._negative_number_matcher = re.compile(r"-(\.?\d[-\d.,]*(e[-+]?\d+)?|inf)$")
     add = parser.add_argument
     add("--min-score", type=_score, metavar="S", help="the threshold (default: the model's own)")
     add("--min-size", type=_size, metavar="WxH", help="the smallest object, in pixels")
@@ -36,6 +39,26 @@ def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"expected a whole number from 1 up, not {text!r}")
     return int(text)
+
+
+def count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number from 0 up, not {text!r}")
+    return int(text)
+
+
+def seconds(text: str) -> float:
+    if not 0 < float(text) <= _DAY:
+        raise argparse.ArgumentTypeError(f"expected seconds, above 0 and up to {_DAY}, not {text!r}")
+    return float(text)
+
+
+def region(text: str) -> Region:
+    try:
+        return as_region(re.split(r"\s*,\s*|\s+", text.strip("()[] ")))
+    except InputError:
+        hint = "expected x,y,width,height in pixels, such as 100,50,320,240"
+        raise argparse.ArgumentTypeError(f"{hint}, not {text!r}") from None
 
 
 def _score(text: str) -> float:

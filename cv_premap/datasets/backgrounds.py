@@ -20,7 +20,8 @@ from cv_premap.datasets.spill import SpillFile
 from cv_premap.engine.grid import size_of
 from cv_premap.engine.reduction import Reduction, shrunk
 from cv_premap.errors import InputError
-from cv_premap.video.sources import VIDEO_SUFFIXES, VideoFrame, VideoReader
+from cv_premap.video.frames import VideoFrame
+from cv_premap.video.sources import VIDEO_SUFFIXES, VideoReader
 
 _FRAMES = 200  # looked at in all videos together, so that an hour costs no more than a minute
 _LEAST_FRAMES = 3  # looked at in each video, however many there are

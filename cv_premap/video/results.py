@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import json
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TextIO
 
@@ -23,6 +24,7 @@ class Result(NamedTuple):
     found: Detections
     frame: int | None = None
     seconds: float = 0.0
+    clock: float | None = None  # when a live frame arrived, as time.time() gives it
 
     def fields(self) -> dict[str, list[Any]]:
         """Each field that the detections have, as a plain list with an item for each box."""
@@ -43,7 +45,13 @@ class Result(NamedTuple):
         return (dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True))
 
     def to_json(self) -> str:
-        place = {} if self.frame is None else {"frame": self.frame, "time": round(self.seconds, 3)}
+        place: dict[str, object] = (
+            {} if self.frame is None else {"frame": self.frame, "time": round(self.seconds, 3)}
+        )
+        if self.clock is not None:
+            place["clock"] = (
+                datetime.fromtimestamp(self.clock).astimezone().isoformat(timespec="milliseconds")
+            )
         return json.dumps({"source": self.source, **place, **self.fields()})
 
 
