@@ -40,7 +40,7 @@ def is_whole(path: str) -> bool:
 
 
 def breaks_off(path: str) -> bool:
-    """Whether a WMV file or transport stream is cut off. FFmpeg then gives no duration, or that of the rest."""
+    """Whether a WMV file or transport stream is cut off, which their durations do not show."""
     with open(path, "rb") as file:
         head = file.read(_HEAD)
     if head.startswith(_ASF):
