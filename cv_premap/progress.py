@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TextIO, TypeVar
 
 Item = TypeVar("Item")
 
@@ -18,3 +19,15 @@ def tracked(items: Iterable[Item], total: int | None, unit: str, wanted: bool = 
 
     with tqdm(items, total=total, unit=f" {unit}", leave=False, delay=0.3, dynamic_ncols=True) as bar:
         yield from bar
+
+
+@contextmanager
+def progress_bar(label: str, total: int, file: TextIO | None) -> Iterator[Callable[[int], object]]:
+    """A bar on `file`, if that is a terminal. Call what it yields with each amount of new work done."""
+    if not (file and file.isatty()):
+        yield lambda amount: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(desc=label, total=total, file=file, leave=False, unit="", dynamic_ncols=True) as bar:
+        yield bar.update

@@ -1,8 +1,6 @@
 """Training HOG and COV cascades on made-up street scenes."""
 
-import io
 import json
-import re
 from dataclasses import replace
 
 import cv2
@@ -11,12 +9,10 @@ import pytest
 
 import cv_premap
 from cv_premap.cli.main import main
-from cv_premap.compat.traincascade_log import TraincascadeLog
 from cv_premap.datasets.street import make_scene
 from cv_premap.datasets.vec import write_vec
 from cv_premap.evaluation import score_detections
 from cv_premap.families.files import load_cascade
-from cv_premap.families.premapped.training import calibration
 from cv_premap.families.premapped.training.views import facing_other_way, well_shown
 
 QUICK = {
@@ -78,7 +74,7 @@ def test_each_variant_learns_the_figures(scenes, settings):
 
 
 def test_tight_grey_crops_and_backgrounds_as_small(scenes):
-    model = cv_premap.train(*crops_and_backgrounds(scenes[:45]), **QUICK)
+    model = cv_premap.train(*crops_and_backgrounds(scenes[:45]), hold_back=0, **QUICK)
     view = model.views[0]
     assert model.channels == "GREY"
     assert (np.array(view.reach) <= np.array(view.object_size) + 1).all(), "it would read the crops' borders"
@@ -184,14 +180,6 @@ def test_grey_backgrounds_make_a_grey_model(scenes):
         cv_premap.train(crops, crops_and_backgrounds(scenes)[1], **QUICK | {"num_stages": 1}).channels
         == "GREY"
     )
-
-
-@pytest.mark.parametrize(("zero", "found"), [(-1000.0, "(\\d+) of \\1"), (1000.0, "0 of")])
-def test_the_closing_check_uses_the_finished_models_scores(scenes, monkeypatch, zero, found):
-    monkeypatch.setattr(calibration, "_threshold_and_typical_score", lambda *_: (zero, zero + 10))
-    out = io.StringIO()
-    cv_premap.train(scenes, hold_back=0.2, log=TraincascadeLog(out), **QUICK | {"num_stages": 1})
-    assert re.search(f"It finds {found} ", out.getvalue())
 
 
 def test_too_few_positives_is_an_error(scenes):

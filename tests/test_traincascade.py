@@ -177,8 +177,8 @@ def test_a_stopped_run_leaves_a_cascade_and_resumes(run, words, out, name, code)
         assert "Traceback" not in process.communicate()[1] and process.returncode == code
     count = stage_count(out)
     assert count >= 2 and not cv2.CascadeClassifier(str(out / "cascade.xml")).empty()
-    run(f"-numStages {count + 1}")
-    assert stage_count(out) == count + 1
+    assert f"Stages 0-{count - 1} are loaded" in run(f"-numStages {count + 6}").out
+    assert stage_count(out) > count
 
 
 def test_a_full_disk_keeps_the_cascade_so_far(run, words, out):

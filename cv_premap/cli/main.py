@@ -12,6 +12,7 @@ from cv_premap.video.names import source_name
 
 # Each is a module of this package with add_arguments(parser) and run(args) -> int, imported only when used.
 COMMANDS = {
+    "train": "train a detector on labelled pictures",
     "detect": "find objects in pictures, folders, videos or a camera",
     "evaluate": "measure a model on annotated pictures",
     "inspect": "describe a model",
@@ -29,7 +30,7 @@ def _dispatch(words: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="cv-premap",
         description="Fast boosted cascades for object detection.",
-        epilog="To train one, see cv-premap-traincascade and cv-premap-createsamples.",
+        epilog="For OpenCV's training flags, see cv-premap-traincascade and cv-premap-createsamples.",
     )
     parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")

@@ -28,7 +28,7 @@ _SOURCES = [
     Flag("-data", "data", str, "the folder for the cascade and its checkpoints; made if missing", "DIR"),
     Flag("-vec", "vec", str, "positives: a .vec file, or a folder of them", "FILE"),
     Flag("-info", "info", str, "positives: info.dat, a folder of crops, PASCAL VOC, COCO or YOLO", "SOURCE"),
-    Flag("-class", "label", str, "the label to train on, when -info has several", "NAME"),
+    Flag("-class", "label", str, "the classes to train on (default: all; Haar and LBP take one)", "A,B"),
     Flag("-bg", "bg", str, "backgrounds: a list or a folder; optional when -info has whole scenes", "SOURCE"),
 ]
 _HAARTRAINING_ONLY = [

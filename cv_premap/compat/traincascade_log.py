@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TextIO
 
+from cv_premap.progress import progress_bar
 from cv_premap.training.log import TrainingLog
 from cv_premap.training.options import FEATURE_TYPES, SETTINGS, TrainingOptions, show
 
@@ -93,16 +94,8 @@ class TraincascadeLog(TrainingLog):
     def negatives(self, count: int, acceptance_ratio: float) -> None:
         self._say(f"NEG count : acceptanceRatio    {count} : {acceptance_ratio:g}")
 
-    @contextmanager
-    def progress(self, label: str, total: int) -> Iterator[Callable[[int], object]]:
-        """A bar, on a terminal only. Call what it yields with each amount of new work done."""
-        if self._err and self._out.isatty() and self._err.isatty():
-            from tqdm import tqdm
-
-            with tqdm(desc=label, total=total, file=self._err, leave=False, unit="") as bar:
-                yield bar.update
-        else:
-            yield lambda amount: None
+    def progress(self, label: str, total: int) -> AbstractContextManager[Callable[[int], object]]:
+        return progress_bar(label, total, self._err if self._out.isatty() else None)
 
     def round(self, count: int, hit_rate: float, false_alarm_rate: float) -> None:
         """One row of the stage's table; the first brings the heading with it."""

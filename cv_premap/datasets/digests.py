@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 from cv_premap.datasets.lists import ListedImage
 from cv_premap.datasets.pictures import Picture
+from cv_premap.datasets.spill import loaded
 
 _known: WeakKeyDictionary[Picture, bytes] = WeakKeyDictionary()  # so that a run reads each file once for this
 
@@ -29,7 +30,7 @@ def combined(items: Iterable[bytes]) -> str:
 
 def _content(picture: Picture) -> bytes:
     if not isinstance(picture.content, ListedImage):
-        return picture.content.tobytes()
+        return loaded(picture.content).tobytes()
     with suppress(OSError, ValueError):
         if picture.content.path.is_file():
             return picture.content.path.read_bytes()

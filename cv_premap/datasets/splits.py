@@ -10,6 +10,7 @@ import numpy as np
 from cv_premap.arrays import Size
 from cv_premap.datasets.annotations import Annotations
 from cv_premap.datasets.backgrounds import read_backgrounds
+from cv_premap.datasets.holding import hold_back
 from cv_premap.datasets.large_photos import background_reduction, reduce_positives
 from cv_premap.datasets.loading import summarise
 from cv_premap.datasets.patches import Instance
@@ -18,6 +19,7 @@ from cv_premap.datasets.pictures import (
     Labelled,
     Picture,
     Source,
+    mostly_colour,
 )
 from cv_premap.engine.reduction import Reduction
 from cv_premap.errors import InputError
@@ -30,6 +32,11 @@ class Split:
     instances: list[Instance]
     scenes: list[Picture]  # that negatives come from
 
+    @property
+    def pictures(self) -> list[Picture]:
+        """Each picture that has objects or gives negatives, once."""
+        return list(dict.fromkeys([*(instance.picture for instance in self.instances), *self.scenes]))
+
 
 @dataclass(frozen=True)
 class DataSet:
@@ -39,6 +46,7 @@ class DataSet:
     training: Split
     held_back: Split
     reduction: Reduction | None  # of the labelled scenes, if they are large photos
+    shares_copies: bool  # some held-back pictures are near copies of training pictures
 
     @classmethod
     def read(
@@ -52,7 +60,7 @@ class DataSet:
         held_share: float,
         most_held: int,
         mine_positives: bool,
-        grey: bool,
+        grey: bool | None,
         cache_bytes: int,
     ) -> DataSet:
         """Holds back `held_share` of the pictures of each kind, up to `most_held`, the same ones each time.
@@ -60,6 +68,7 @@ class DataSet:
         If the positives are crops of a whole `window`, the object is the `object_size` in their middle.
         Negatives come from the positives' pictures if there are no backgrounds, or with `mine_positives`.
         Large photos are reduced, and all that follows sees them as it would see small copies.
+        If `grey` is None, images are read as grey unless both positives and backgrounds have colour.
         """
         if backgrounds is None and labelled.are_crops:
             raise InputError("-bg is missing: crops hold no background, so give a list or folder of images")
@@ -73,13 +82,16 @@ class DataSet:
         )
         if unreadable and not scenery:
             raise InputError(f"no background can be read; {summarise(unreadable)}", _name_of(backgrounds))
-        rng = np.random.default_rng(0)
+        problems = labelled.problems + unreadable
+        if grey is None:
+            # Colour on one side alone would give the objects away.
+            sides = filter(None, (pictures, scenery))
+            grey = not all(mostly_colour(side, ImageCache(False, 0)) for side in sides)
+        images = ImageCache(grey, cache_bytes, problems)
+        # Backgrounds are read again and again, so they get their place in the cache first.
+        others, shown = (hold_back(side, images, held_share, most_held) for side in (scenery, pictures))
         splits = []
-        for objects, plain in zip(
-            _hold_back(pictures, held_share, most_held, rng),
-            _hold_back(scenery, held_share, most_held, rng),
-            strict=True,
-        ):
+        for objects, plain in [(shown.training, others.training), (shown.held_back, others.held_back)]:
             instances = [
                 Instance(
                     picture, picture.boxes[index], bool(picture.truncated[index]), int(picture.labels[index])
@@ -87,9 +99,8 @@ class DataSet:
                 for picture in objects
                 for index in np.flatnonzero(~picture.ignored)
             ]
-            mined = objects if backgrounds is None or mine_positives else []
+            mined = objects if backgrounds is None or (mine_positives and not labelled.are_crops) else []
             splits.append(Split(instances, plain + mined))
-        images = ImageCache(grey, cache_bytes, labelled.problems + unreadable)
         return cls(
             (_name_of(positives), _name_of(backgrounds)),
             labelled,
@@ -97,6 +108,7 @@ class DataSet:
             splits[0],
             splits[1],
             None if labelled.are_crops else reduction,
+            shown.shares_copies or others.shares_copies,
         )
 
     def problems(self) -> str:
@@ -108,16 +120,6 @@ def _with_inner_boxes(crops: list[Picture], share: np.ndarray) -> list[Picture]:
     """Crops are whole windows, of which the object takes this share."""
     inner = np.concatenate([(1 - share) / 2, share])
     return [replace(crop, boxes=np.tile(crop.boxes[:, 2:], 2) * inner) for crop in crops]
-
-
-def _hold_back(
-    pictures: list[Picture], share: float, most: int, rng: np.random.Generator
-) -> tuple[list[Picture], list[Picture]]:
-    held = set(rng.permutation(len(pictures))[: min(int(share * len(pictures)), most)].tolist())
-    return (
-        [picture for index, picture in enumerate(pictures) if index not in held],
-        [picture for index, picture in enumerate(pictures) if index in held],
-    )
 
 
 def _name_of(source: object) -> str:

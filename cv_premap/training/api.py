@@ -58,7 +58,7 @@ def train(
         request = Request(positives, backgrounds, labelled, options, checkpoint, log)
         with _thread_count(options.num_threads):
             record = RUNS[options.feature_type](request)
-        conclude(record, log, checkpoint)
+        conclude(record, log, folder)
     return record.model
 
 

@@ -11,6 +11,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from cv_premap.training.findings import plain
 from cv_premap.training.record import StageRecord
 
 _TITLES = (
@@ -24,7 +25,7 @@ def stage_charts(stages: Sequence[StageRecord]) -> str:
     """Three charts over the stages, with a line for each view."""
     # Fixed margins spare matplotlib a second pass over all the text.
     figure = Figure(figsize=(12, 3.2))
-    margins = {"left": 0.06, "right": 0.98, "bottom": 0.15, "top": 0.9, "wspace": 0.25}
+    margins = {"left": 0.08, "right": 0.98, "bottom": 0.15, "top": 0.9, "wspace": 0.25}
     panels = reaching, kept, lengths = figure.subplots(1, 3, gridspec_kw=margins)
     for view, group in groupby(stages, lambda stage: stage.view):
         records = list(group)
@@ -39,7 +40,7 @@ def stage_charts(stages: Sequence[StageRecord]) -> str:
     least = max(min(stage.acceptance_ratio for stage in stages), 1e-12)
     reaching.set(yscale="log", ylim=(10 ** np.floor(np.log10(0.9 * least)), 1.3))
     reaching.minorticks_off()
-    reaching.yaxis.set_major_formatter("{x:g}")
+    reaching.yaxis.set_major_formatter(lambda share, _: plain(share))
     kept.set_ylim(min(kept.get_ylim()[0], 0.99), 1.001)  # a share cannot pass 1
     lengths.yaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
     for axes, title in zip(panels, _TITLES, strict=True):

@@ -2,60 +2,57 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import median
 from typing import Any
 
 import cv2
 import numpy as np
 
-from cv_premap.arrays import Floats, Image
-from cv_premap.datasets.patches import cut_patches
-from cv_premap.datasets.pictures import ImageCache, Picture
+from cv_premap.arrays import Image
+from cv_premap.datasets.copies import CopyFinder, thumbnail
+from cv_premap.datasets.patches import Instance
 from cv_premap.datasets.splits import DataSet
 from cv_premap.engine import threads
 from cv_premap.engine.pyramid import Colours
-from cv_premap.families.protocol import Cascade, Detector
+from cv_premap.evaluation.matching import FALSE, HIT
+from cv_premap.evaluation.mistakes import worst_mistakes
+from cv_premap.families.protocol import Cascade
 from cv_premap.training.loop import CascadeTrainer
-from cv_premap.training.positives import Positives
-from cv_premap.training.record import Example, HeldBack, TrainingRecord
-from cv_premap.training.scenes import Scene
+from cv_premap.training.record import ClassCount, Example, HeldBack, TrainingRecord
+from cv_premap.training.trials import FOUND_IOU, Trial, colour_image, run_trials, smallest_area
 
 _EXAMPLES = 48  # in each of the report's galleries
 _AVERAGED = 500  # objects in the mean positive
+# A background with less than this many times the smallest object's area shows a scan almost no clutter.
+_LEAST_BACKGROUND = 9
+# To tell whether the positives are warped copies, this many are compared with this many others.
+_SOUGHT_COPIES, _COMPARED_OBJECTS = 20, 300
 
 
 @dataclass(frozen=True)
 class TrainedView:
-    """One trainer, and what became of its cascade in the finished model."""
-
     trainer: CascadeTrainer[Any]
-    cascades: Sequence[Sequence[Any]]  # the finished stages, and those of their mirror image if there is one
     stop_reason: str
 
 
 def check_model(
-    model: Cascade,
-    views: Sequence[TrainedView],
-    dataset: DataSet,
-    *,
-    least_score: float = -np.inf,
-    most_scenes: int | None = None,
+    model: Cascade, views: Sequence[TrainedView], dataset: DataSet, *, most_pixels: float = math.inf
 ) -> TrainingRecord:
-    """Counts the held-back objects that are found, and the false alarms in up to `most_scenes` scenes.
-
-    An object is found if its window passes every stage with at least `least_score`.
-    """
+    """Runs the model at its default threshold, on up to `most_pixels` of positives and of backgrounds."""
     trainers = [view.trainer for view in views]
     first = trainers[0]
-    held_back, scores = _score_held_back(views, dataset)
-    missed = [
-        index
-        for index in np.argsort(scores).tolist()
-        if scores[index] == -np.inf or scores[index] < least_score
-    ]
-    scenes = dataset.held_back.scenes[:most_scenes]
-    alarms = _false_alarms(model.detector(), scenes, dataset.images)
+    trials = run_trials(model, dataset, most_pixels=most_pixels)
+    by_place = {trial.scenes[0].picture: trial for trial in trials}
+    misses, false_alarms = worst_mistakes(
+        [scene for trial in trials for scene in trial.scenes],
+        (-math.inf, -math.inf),
+        FOUND_IOU,
+        _EXAMPLES,
+        lambda scene: (by_place[scene.picture].picture.name, colour_image(by_place[scene.picture], model)),
+    )
     hardest = sorted(
         (item for trainer in trainers for item in trainer.last_mined.examples), key=lambda item: -item[0]
     )
@@ -67,36 +64,48 @@ def check_model(
         views[-1].stop_reason,
         np.mean([_grey(first.positives.picture(index)) for index in averaged], axis=0).astype(np.uint8),
         [Example(_as_picture(plane, model.grid.colours), name) for _, name, plane in hardest[:_EXAMPLES]],
-        [Example(held_back.picture(index), held_back.patches[index].name) for index in missed[:_EXAMPLES]],
-        HeldBack(len(scores), len(scores) - len(missed), len(alarms), sum(map(len, alarms))),
+        misses,
+        false_alarms,
+        _held_back(trials, model, dataset),
     )
 
 
-def _score_held_back(views: Sequence[TrainedView], dataset: DataSet) -> tuple[Positives, Floats]:
-    """The held-back objects as the first view sees them, and each one's best score in any view."""
-    seen, scores = [], []
-    for view in views:
-        family = view.trainer.family
-        grid = family.model([]).grid
-        patches = cut_patches(dataset.held_back.instances, dataset.images, grid, family.stretches_boxes)
-        seen.append(Positives(patches, family))
-        for stages in view.cascades:
-            scores.append(family.score(stages, seen[-1].plain.samples) if patches else np.empty(0))
-    return seen[0], np.max(scores, axis=0)
+def _held_back(trials: Sequence[Trial], model: Cascade, dataset: DataSet) -> HeldBack:
+    classes = []
+    for label, name in enumerate(model.names):
+        scenes = [trial.scenes[label] for trial in trials]
+        outcomes = np.concatenate([np.empty(0), *(scene.outcomes for scene in scenes)])
+        objects = sum(len(scene.truth.objects) for scene in scenes)
+        classes.append(ClassCount(name, objects, int(sum(outcomes == HIT)), int(sum(outcomes == FALSE))))
+    areas = [trial.pixel_count for trial in trials if trial.has_background]
+    crops = [trial.is_crop for trial in trials if len(trial.picture.boxes)]
+    return HeldBack(
+        classes,
+        backgrounds=len(areas),
+        background_pixels=sum(areas),
+        backgrounds_are_tiny=bool(areas) and median(areas) < _LEAST_BACKGROUND * smallest_area(model),
+        are_crops=2 * sum(crops) > len(crops),
+        are_from_vec=dataset.labelled.vec_window is not None,
+        are_copies=dataset.shares_copies or (bool(crops) and _objects_are_copies(dataset)),
+    )
 
 
-def _false_alarms(detector: Detector, pictures: Sequence[Picture], images: ImageCache) -> list[Floats]:
-    """For each picture that can be read, the scores of the boxes drawn on it that are no labelled object."""
+def _objects_are_copies(dataset: DataSet) -> bool:
+    """Whether most objects are warps of others, as when one picture is pasted on many backgrounds."""
 
-    def scores_in(picture: Picture) -> Floats | None:
-        image = images.read(picture)
-        if image is None:
-            return None
-        found = detector.detect(image)
-        sizes = found.boxes[:, 2:].astype(np.float64)
-        return found.scores[Scene(picture).negative(picture.boxes, found.boxes[:, :2] + sizes / 2, sizes)]
+    def look(instance: Instance) -> Image | None:
+        image = dataset.images.read(instance.picture, keep=False)
+        left, top = np.maximum(np.rint(instance.box[:2]), 0).astype(int)
+        right, bottom = np.maximum(np.rint(instance.box[:2] + instance.box[2:]), 0).astype(int)
+        inside = np.empty(0, np.uint8) if image is None else image[top:bottom, left:right]
+        return thumbnail(inside) if inside.size else None
 
-    return [scores for scores in threads.parallel_map(scores_in, pictures) if scores is not None]
+    instances = dataset.training.instances
+    some = instances[:: len(instances) // _COMPARED_OBJECTS + 1]
+    thumbnails = [each for each in threads.parallel_map(look, some) if each is not None]
+    sought = range(0, len(thumbnails), len(thumbnails) // _SOUGHT_COPIES + 1)
+    finder, among = CopyFinder(thumbnails, of_objects=True), np.ones(len(thumbnails), bool)
+    return 2 * sum(next(finder.copies(index, among), None) is not None for index in sought) > len(sought)
 
 
 def _grey(image: Image) -> Image:

@@ -9,6 +9,7 @@ import numpy as np
 from cv_premap.datasets.annotations.classes import class_key
 from cv_premap.datasets.digests import combined, content_digests
 from cv_premap.datasets.pictures import Labelled
+from cv_premap.datasets.splits import DataSet
 
 
 @dataclass(frozen=True)
@@ -29,3 +30,7 @@ class Fingerprint:
                 name = names[picture.labels[index]] if names else b""
                 objects.append(content + places[index].astype("<i8").tobytes() + name)
         return cls(combined(names), combined(objects))
+
+
+def held_back_digest(dataset: DataSet) -> str:
+    return combined(content_digests(dataset.held_back.pictures))

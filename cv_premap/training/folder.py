@@ -55,6 +55,7 @@ class TrainingFolder:
         self.cascade_path = path / "cascade.xml"
         self.report_path = path / "report.html"
         self.is_outdated = False  # the checkpoint is of other positives, and is yet to be set aside
+        self.held_back_may_be_seen = False
         self._unfinished_path = path / "unfinished-cascade.xml"
         self._record_path = path / "run.xml"
         self._log = log
@@ -77,6 +78,14 @@ class TrainingFolder:
                 "the haartraining stages in this folder cannot be resumed. They are left as they are and "
                 "not used, so the cascade is trained from stage 0"
             )
+
+    def expect_held_back(self, digest: str) -> None:
+        """Compares the held-back pictures with those that the checkpoint's stages were kept from."""
+        resumes = not self.is_outdated and any(
+            [*self.path.glob("stage0.xml"), *self.path.glob("view*/stage0.xml")]
+        )
+        self.held_back_may_be_seen = resumes and self._saved.get("heldBack") != digest
+        self._record["heldBack"] = "various" if self.held_back_may_be_seen else digest
 
     def claim(self) -> None:
         """Comes before each write. Until the first, a run that fails has changed nothing."""

@@ -6,8 +6,8 @@ import itertools
 import sys
 import traceback
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from cv_premap.compat.classifier import CascadeWarning
@@ -28,6 +28,9 @@ class TrainingLog:
 
     def new_note(self, text: str) -> None:
         """A note that has not been made before."""
+
+    def data_read(self, summary: str) -> None:
+        """What the positives turned out to be, in one line."""
 
     def planned(self, stages: int, refiner_steps: int, multiplications: int) -> None:
         """The work ahead: stages in all views, then steps of a refiner that costs so much for one crop."""
@@ -52,10 +55,9 @@ class TrainingLog:
     def positives(self, count: int, consumed: int) -> None:
         """`count` positives pass the stages so far, of `consumed` that were tried."""
 
-    @contextmanager
-    def progress(self, label: str, total: int) -> Iterator[Callable[[int], object]]:
-        """Surrounds slow work, which calls what this yields with each new amount done."""
-        yield lambda amount: None
+    def progress(self, label: str, total: int) -> AbstractContextManager[Callable[[int], object]]:
+        """Surrounds slow work, which calls what this gives with each new amount done."""
+        return nullcontext(lambda amount: None)
 
     def negatives(self, count: int, acceptance_ratio: float) -> None:
         """`count` negatives were mined, and this share of background windows passes the stages so far."""

@@ -166,11 +166,14 @@ class CascadeTrainer(Generic[TrainedStage]):
         ratio = mined.acceptance_ratio
         if not mined.windows:
             return "No background could be read that is as large as the window."
-        if self.stages and max(mined.passed, 1) <= self._goal() * mined.windows:
-            return f"The required false alarm rate is reached: {ratio:g} of the background windows pass."
         wanted = self.options.num_neg
+        reached = bool(self.stages) and max(mined.passed, 1) <= self._goal() * mined.windows
+        # A rate that rests on the very windows that were trained on says nothing of other pictures.
+        if reached and not mined.exhausted:
+            share = f"1 in {round(1 / ratio):,}" if ratio else f"none of {mined.windows:,}"
+            return f"The required false alarm rate is reached: {share} background windows pass."
         shortfall = wanted // recipe.NEGATIVE_SHORTFALL if self.stages else 0
-        if mined.count < max(min(recipe.LEAST_SAMPLES, wanted), shortfall):
+        if reached or mined.count < max(min(recipe.LEAST_SAMPLES, wanted), shortfall):
             return (
                 f"The negatives have run out: only {mined.count} of {mined.windows:,} background windows "
                 "pass. More backgrounds would let training go further."

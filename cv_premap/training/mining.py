@@ -30,6 +30,7 @@ class MinedNegatives:
     count: int = 0
     passed: int = 0
     windows: int = 0
+    exhausted: bool = False  # these are all that the scenes hold
 
     @property
     def acceptance_ratio(self) -> float:
@@ -87,10 +88,11 @@ class Miner:
                 if (
                     mined.windows >= self.most_windows
                     or mined.passed + recipe.GOAL_MARGIN <= least_ratio * mined.windows
-                ):
+                ) and taken:
                     return mined
             if not taken:
                 break
+        mined.exhausted = True
         return mined
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from cv_premap.arrays import Image
+from cv_premap.evaluation.mistakes import Mistake
 from cv_premap.families.protocol import Cascade
 from cv_premap.training.options import TrainingOptions
 
@@ -30,13 +31,38 @@ class StageRecord:
 
 
 @dataclass(frozen=True)
-class HeldBack:
-    """How the finished model does on samples that training never saw. A count of 0 means none were spared."""
+class ClassCount:
+    name: str
+    objects: int
+    found: int
+    false_alarms: int
 
-    positives: int = 0
-    found: int = 0
-    backgrounds: int = 0
-    false_alarms: int = 0  # boxes that the detector draws on those backgrounds
+    @property
+    def recall(self) -> float:
+        """1 if there was nothing to find."""
+        return self.found / self.objects if self.objects else 1
+
+
+@dataclass(frozen=True)
+class HeldBack:
+    """How the finished model does on the pictures that training was kept from, and what those are like."""
+
+    classes: Sequence[ClassCount]
+    backgrounds: int  # the pictures in which false alarms were counted
+    background_pixels: int
+    backgrounds_are_tiny: bool
+    are_crops: bool
+    are_from_vec: bool
+    are_copies: bool  # of training samples
+
+    @property
+    def total(self) -> ClassCount:
+        rows = ((count.objects, count.found, count.false_alarms) for count in self.classes)
+        return ClassCount("", *map(sum, zip(*rows, strict=True)))
+
+    @property
+    def measures_false_alarms(self) -> bool:
+        return self.backgrounds > 0 and not self.backgrounds_are_tiny
 
 
 @dataclass(frozen=True)
@@ -49,5 +75,6 @@ class TrainingRecord:
     stop_reason: str
     mean_positive: Image
     hardest_negatives: Sequence[Example]
-    missed_positives: Sequence[Example]
+    misses: Sequence[Mistake]
+    false_alarms: Sequence[Mistake]
     held_back: HeldBack

@@ -11,58 +11,28 @@ from string import Template
 from cv_premap.arrays import Image
 from cv_premap.datasets.images import encode_image
 from cv_premap.drawing.features import feature_picture
+from cv_premap.evaluation.mistakes_page import figure
 from cv_premap.storage.atomic import write_atomically
-from cv_premap.training.checkpoint import Checkpoint
+from cv_premap.training.findings import findings, plain
+from cv_premap.training.folder import TrainingFolder
 from cv_premap.training.log import TrainingLog
 from cv_premap.training.options import SETTINGS, show
-from cv_premap.training.record import Example, StageRecord, TrainingRecord
+from cv_premap.training.record import Example, HeldBack, StageRecord, TrainingRecord
 
 _MOST_NOTES = 200
-_FEW_POSITIVES = 30
-_LOW_RECALL = 0.8
-_MANY_FALSE_ALARMS = 1.0  # a background
 
 
-def conclude(record: TrainingRecord, log: TrainingLog, checkpoint: Checkpoint | None) -> None:
-    """Say how the model did and, if there is a -data folder, write the report into it."""
-    log.checked(plain_words(record))
-    if checkpoint:
-        path = checkpoint.home.report_path
-        write_atomically(path, report_page(record, log.notes).encode(errors="replace"))
-        log.saved(checkpoint.home.cascade_path, path)
+def conclude(record: TrainingRecord, log: TrainingLog, folder: TrainingFolder | None) -> None:
+    """Say how the model did and, if there is a training folder, write the report into it."""
+    may_be_seen = bool(folder and folder.held_back_may_be_seen)
+    log.checked(findings(record.held_back, may_be_seen))
+    if folder:
+        page = report_page(record, findings(record.held_back, may_be_seen, with_classes=False), log.notes)
+        write_atomically(folder.report_path, page.encode(errors="replace"))
+        log.saved(folder.cascade_path, folder.report_path)
 
 
-def plain_words(record: TrainingRecord) -> list[str]:
-    """What the check found, then what to do about it."""
-    check = record.held_back
-    findings, advice = [], []
-    if check.positives:
-        recall = check.found / check.positives
-        findings.append(
-            f"It finds {check.found} of {check.positives} positives that it never saw ({recall:.0%})."
-        )
-        if check.positives < _FEW_POSITIVES:
-            findings.append("That is too few for the share to be more than a rough guide.")
-        if recall < _LOW_RECALL:
-            advice.append("It misses many. More positives, tighter boxes or a higher -minHitRate would help.")
-    else:
-        findings.append("No positives could be held back, so its share of objects found is not known.")
-    if check.backgrounds:
-        rate = check.false_alarms / check.backgrounds
-        findings.append(
-            f"It raises {_counted(check.false_alarms, 'false alarm')} on "
-            f"{_counted(check.backgrounds, 'background')} that it never saw ({rate:.2g} a picture)."
-        )
-        if rate > _MANY_FALSE_ALARMS:
-            advice.append("That is many. More stages, a higher -numNeg or more backgrounds would help.")
-    else:
-        findings.append("No backgrounds could be held back, so its rate of false alarms is not known.")
-    if len(record.stages) < record.model.stage_count:
-        findings.append("The resumed stages held nothing back, so they may have seen these samples.")
-    return findings + advice
-
-
-def report_page(record: TrainingRecord, notes: Sequence[str]) -> str:
+def report_page(record: TrainingRecord, check: Sequence[str], notes: Sequence[str]) -> str:
     options = record.options
     template = resources.files("cv_premap.training").joinpath("report.html").read_text("utf-8")
     shown_notes = list(notes[:_MOST_NOTES])
@@ -76,18 +46,31 @@ def report_page(record: TrainingRecord, notes: Sequence[str]) -> str:
     return Template(template).substitute(
         title=html.escape(f"{options.feature_type} cascade, {show(options.window)} window"),
         stop_reason=html.escape(record.stop_reason),
-        check=_tags("li", plain_words(record)),
+        check=_tags("li", check),
+        classes=_class_table(record.held_back),
         notes=f"<h2>Notes</h2><ul>{_tags('li', shown_notes)}</ul>" if notes else "",
         charts=_charts(record.stages),
         stages=_stage_rows(record.stages),
         mean_positive=_picture(record.mean_positive, "The mean positive"),
         features=_picture(feature_picture(record.model, record.mean_positive), "The chosen features"),
         hardest_negatives=_gallery(record.hardest_negatives, "This run mined none."),
-        missed_positives=_gallery(record.missed_positives, "It rejects none of those held back."),
+        misses="".join(map(figure, record.misses)) or "<p>There are none.</p>",
+        false_alarms="".join(map(figure, record.false_alarms)) or "<p>There are none.</p>",
         settings="".join(
             f"<div>{_tags('dt', [flag])}{_tags('dd', [value])}</div>" for flag, value in settings
         ),
     )
+
+
+def _class_table(check: HeldBack) -> str:
+    if len(check.classes) < 2:
+        return ""
+    rows = [_tags("th", ["Class", "Objects", "Found", "Share found", "False alarms"])]
+    for count in check.classes:
+        share = f"{count.recall:.0%}" if count.objects else ""
+        alarms = str(count.false_alarms) if check.measures_false_alarms else ""
+        rows.append(_tags("td", [count.name, str(count.objects), str(count.found), share, alarms]))
+    return f'<div class="table classes"><table>{"".join(f"<tr>{row}</tr>" for row in rows)}</table></div>'
 
 
 def _charts(stages: Sequence[StageRecord]) -> str:
@@ -107,7 +90,7 @@ def _stage_rows(stages: Sequence[StageRecord]) -> str:
         counts = stage.positives, stage.negatives, len(stage.rounds)
         rates = *stage.rounds[-1], stage.acceptance_ratio
         rows.append(
-            _tags("td", [name, *(f"{count:,}" for count in counts), *(f"{rate:.4g}" for rate in rates)])
+            _tags("td", [name, *(f"{count:,}" for count in counts), *(plain(rate, 4) for rate in rates)])
         )
     return "".join(f"<tr>{row}</tr>" for row in rows)
 
@@ -127,7 +110,3 @@ def _picture(image: Image, description: str) -> str:
 
 def _tags(tag: str, texts: Iterable[str]) -> str:
     return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -17,6 +17,7 @@ from cv_premap.errors import InputError
 from cv_premap.training import recipe
 from cv_premap.training.checkpoint import Checkpoint
 from cv_premap.training.family import Family, TrainedStage
+from cv_premap.training.fingerprint import held_back_digest
 from cv_premap.training.log import TrainingLog
 from cv_premap.training.loop import CascadeTrainer
 from cv_premap.training.memory import MemoryShares
@@ -57,10 +58,12 @@ class RunSteps:
             held_share=options.hold_back,
             most_held=recipe.MOST_HELD_BACK,
             mine_positives=options.mine_positives,
-            grey=grey,
+            grey=grey if grey or options.channels else None,
             cache_bytes=memory.cache,
         )
         self._note_reductions()
+        if request.checkpoint:
+            request.checkpoint.home.expect_held_back(held_back_digest(self.dataset))
 
     def patches(
         self, instances: Sequence[Instance], family: Family[TrainedStage], bytes_per_pixel: int

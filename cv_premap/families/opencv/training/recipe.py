@@ -29,7 +29,14 @@ CODE_KINSHIP = 0.15
 # These cascades scan so fast that visits, not windows, are what mining costs, so each visit seeks more.
 LEAST_QUOTA = 10
 
+# Boxes whose sides are within this ratio keep the default square window, which matches them well enough.
+NEARLY_SQUARE = 1.1
+# A window that is fitted to long boxes keeps this many pixels on its short side, to have room for features.
+LEAST_SIDE = 9
+# If a given window stretches the boxes by more than this, its detections barely overlap them by half.
+MOST_STRETCH = 1.5
+
 # A short cascade passes so many windows that grouping them would outlast its training. So the closing check
-# tries scenes until the windows that pass add up to about this share of one scene's, but never fewer than 3.
-CHECKED_WINDOWS_SHARE = 0.1
-FEWEST_CHECKED_SCENES = 3
+# scans this many pixels divided by the share of windows that pass, but no fewer than three photos have.
+CHECKED_PIXELS = 30_000
+FEWEST_CHECKED_PIXELS = 3 * 640 * 480

@@ -7,8 +7,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from cv_premap.datasets.annotations import require_one_class
 from cv_premap.datasets.patches import with_mirrors
+from cv_premap.datasets.pictures import Labelled
 from cv_premap.families.files import save_cascade
 from cv_premap.families.opencv import file_format
 from cv_premap.families.opencv.model import OpenCvCascade
@@ -17,16 +20,17 @@ from cv_premap.families.opencv.training.family import OpenCvFamily
 from cv_premap.storage.files import write_storage
 from cv_premap.training.check import TrainedView, check_model
 from cv_premap.training.checkpoint import Checkpoint, params_tree
+from cv_premap.training.log import TrainingLog
 from cv_premap.training.memory import MemoryShares
-from cv_premap.training.options import TrainingOptions
+from cv_premap.training.options import TrainingOptions, show
 from cv_premap.training.positives import Positives
 from cv_premap.training.record import StageRecord, TrainingRecord
 from cv_premap.training.steps import Request, RunSteps
 
 
 def train(request: Request) -> TrainingRecord:
-    options, checkpoint = request.options, request.checkpoint
-    steps = RunSteps(request, memory_shares(options), grey=True)
+    options, checkpoint = _with_window(request.options, request.labelled, request.log), request.checkpoint
+    steps = RunSteps(replace(request, options=options), memory_shares(options), grey=True)
     require_one_class(steps.dataset.labelled.names, "a Haar or LBP cascade")
     family = OpenCvFamily(options)
     patches = steps.patches(steps.dataset.training.instances, family, recipe.PATCH_BYTES_PER_PIXEL)
@@ -45,8 +49,8 @@ def train(request: Request) -> TrainingRecord:
     reason = trainer.run()
     model = family.model(trainer.stages)
     _save(model, options, checkpoint, finished=True)
-    view = TrainedView(trainer, [trainer.stages], reason)
-    record = check_model(model, [view], steps.dataset, most_scenes=_scenes_to_check(trainer.records))
+    view = TrainedView(trainer, reason)
+    record = check_model(model, [view], steps.dataset, most_pixels=_pixels_to_check(trainer.records))
     steps.note_problems()
     return record
 
@@ -73,8 +77,33 @@ def _save(
         checkpoint.home.save_cascade(write, finished=finished)
 
 
-def _scenes_to_check(records: Sequence[StageRecord]) -> int | None:
+def _pixels_to_check(records: Sequence[StageRecord]) -> float:
     if not records:
-        return None
-    scenes = int(recipe.CHECKED_WINDOWS_SHARE / max(records[-1].acceptance_ratio, 1e-9))
-    return max(recipe.FEWEST_CHECKED_SCENES, scenes)
+        return math.inf
+    return max(recipe.FEWEST_CHECKED_PIXELS, recipe.CHECKED_PIXELS / max(records[-1].acceptance_ratio, 1e-9))
+
+
+def _with_window(options: TrainingOptions, labelled: Labelled, log: TrainingLog) -> TrainingOptions:
+    """A side that was left out follows from the boxes' usual shape. A .vec file has no boxes to go by."""
+    sizes = np.vstack([np.empty((0, 2)), *(each.boxes[~each.ignored, 2:] for each in labelled.pictures)])
+    if labelled.vec_window or not len(sizes):
+        return options
+    aspect = float(np.median(sizes[:, 0] / sizes[:, 1]))
+    width, height = map(float, options.window)
+    given = options.given & {"width", "height"}
+    if len(given) == 2:
+        if abs(math.log(aspect * height / width)) > math.log(recipe.MOST_STRETCH):
+            log.note(
+                f"the boxes are {aspect:.2f} times as wide as high, and the {show(options.window)} window is "
+                "not, so it will find few objects as they are. Leave out -w and -h to have it fit them"
+            )
+        return options
+    if not given:
+        if abs(math.log(aspect)) < math.log(recipe.NEARLY_SQUARE):
+            return options
+        # The default window's area is kept, and with it the size of the pool and the time to train.
+        height = max(math.sqrt(width * height / aspect), recipe.LEAST_SIDE, recipe.LEAST_SIDE / aspect)
+    width, height = (width, width / aspect) if "width" in given else (round(height) * aspect, height)
+    options = replace(options, width=max(round(width), 3), height=max(round(height), 3))
+    log.note(f"the window is {show(options.window)}, to match the shape of the boxes")
+    return options

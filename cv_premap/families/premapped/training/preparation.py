@@ -11,8 +11,6 @@ import numpy as np
 
 from cv_premap.arrays import Floats
 from cv_premap.datasets.patches import Instance, Patch, cut_patches, with_mirrors
-from cv_premap.datasets.pictures import mostly_colour
-from cv_premap.datasets.splits import DataSet
 from cv_premap.errors import InputError
 from cv_premap.families.premapped.model import PremappedCascade
 from cv_premap.families.premapped.training import recipe
@@ -37,7 +35,7 @@ def settle(
         options = options.with_defaults(width=window[0], height=window[1])
     if (options.width is None) != (options.height is None):
         raise InputError("give both -w and -h, or neither to have the window fit the boxes")
-    channels = _channels(dataset, options)
+    channels = "GREY" if dataset.images.loader.grey else options.channels or "COLOUR"
     options = _with_geometry(options, geometry(options, instances, channels, None))
     # From the settings as a checkpoint keeps them, so that a resumed run has the same cells.
     empty = geometry(options, instances, channels, None)
@@ -92,16 +90,6 @@ def view_patches(
         patches = list(compress(patches, kept))
     steps.require_enough(len(patches))
     return with_mirrors(patches) if mirror and not one_way else patches
-
-
-def _channels(dataset: DataSet, options: TrainingOptions) -> str:
-    """Colour, if most positives and backgrounds have it. Otherwise it would give them away."""
-    if dataset.images.loader.grey:
-        return "GREY"
-    if options.channels:
-        return options.channels
-    sides = [instance.picture for instance in dataset.training.instances], dataset.training.scenes
-    return "COLOUR" if all(mostly_colour(pictures, dataset.images) for pictures in sides) else "GREY"
 
 
 def _appearances(patches: list[Patch], family: PremappedFamily) -> Floats:

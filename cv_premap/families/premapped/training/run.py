@@ -47,7 +47,7 @@ def train(request: Request) -> TrainingRecord:
             view_options, view_empty = settle_view(options, empty, group)
             builder.train_view(view_options, view_empty, group, checkpoint and checkpoint.view(index))
     model = builder.save()
-    record = check_model(model, builder.views, steps.dataset, least_score=model.min_score)
+    record = check_model(model, builder.views, steps.dataset)
     steps.note_problems()
     return record
 
@@ -108,7 +108,7 @@ class ModelBuilder:
         if one_way:
             model = replace(model, views=(model.views[0], mirror_view(model.views[0], model.feature_type)))
         self._finished.append(model)
-        self.views.append(TrainedView(trainer, [view.stages for view in model.views], reason))
+        self.views.append(TrainedView(trainer, reason))
 
     def save(self, *unfinished: PremappedCascade) -> PremappedCascade:
         """The model of all views so far, which is written to the checkpoint if there is one."""

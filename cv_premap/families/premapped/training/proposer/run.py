@@ -101,7 +101,7 @@ def _train_view(
     rng = np.random.default_rng([options.seed, len(trainer.stages), 1])
     model = family.model(trainer.stages)
     model = with_regressors(model, trainer, rng, recipe.REGRESSION_BLOCKS, recipe.REGRESSION_SPREAD)
-    return model, TrainedView(trainer, [trainer.stages], reason)
+    return model, TrainedView(trainer, reason)
 
 
 def _patches(
