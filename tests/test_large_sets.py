@@ -12,8 +12,10 @@ from cv_premap.datasets.large_photos import background_reduction, reduce_positiv
 from cv_premap.datasets.pictures import ImageCache, Picture, read_positives
 from cv_premap.datasets.spill import Spilled
 from cv_premap.datasets.street import make_scene
-from cv_premap.engine.reduction import Reduction
+from cv_premap.engine.reduction import Reduction, shrunk
 from cv_premap.errors import InputError
+from cv_premap.evaluation.matching import overlaps
+from cv_premap.families.files import load_cascade
 from cv_premap.training.log import TrainingLog
 from cv_premap.training.options import TrainingOptions
 from cv_premap.training.positives import Positives
@@ -178,3 +180,33 @@ def test_each_stage_draws_from_all_positives_and_resumes_exactly(scenes, tmp_pat
     for stages in (3, 7):
         cv_premap.train(scenes, data=tmp_path / "resumed", num_stages=stages, **settings)
     assert (tmp_path / "resumed/cascade.xml").read_bytes() == (tmp_path / "straight/cascade.xml").read_bytes()
+
+
+def test_a_model_from_large_photos_resumes_exactly_and_finds_objects_at_either_size(tmp_path, monkeypatch):
+    # With these limits, photos of 1200x720 stand in for far larger ones.
+    for module in ("engine.reduction", "datasets.large_photos"):
+        monkeypatch.setattr(f"cv_premap.{module}.ORDINARY_PIXELS", 400_000)
+    rng = np.random.default_rng(1)
+    photos = [
+        (cv2.resize(image, None, fx=3, fy=3), 3 * boxes) for image, boxes in map(make_scene, [rng] * 16)
+    ]
+    settings = HOG | {"num_neg": 600, "augment": 20, "max_weak_count": 10, "log": TrainingLog()}
+    for folder, stages in [("straight", 4), ("resumed", 2), ("resumed", 4)]:
+        cv_premap.train(photos, data=tmp_path / folder, num_stages=stages, **settings)
+    assert (tmp_path / "resumed/cascade.xml").read_bytes() == (tmp_path / "straight/cascade.xml").read_bytes()
+    classifier = cv_premap.CascadeClassifier(tmp_path / "resumed/cascade.xml")
+    image, boxes = photos[0]
+    size = load_cascade(tmp_path / "resumed/cascade.xml").reduction.size_for((1200, 720))
+    assert size == (714, 429)
+    large, small = classifier.detect(image), classifier.detect(shrunk(image, size))
+    np.testing.assert_array_equal(large.scores, small.scores)
+    np.testing.assert_allclose(large.boxes, small.boxes * 1200 / 714, atol=2)
+    assert overlaps(large.boxes[:1], boxes).max() > 0.5
+    widths = classifier.detect(image, min_score=-1e9, min_size=(20, 50)).boxes[:, 2]
+    assert widths.min() < 30 < classifier.detect(image, min_score=-1e9).boxes[:, 2].min()
+
+
+def test_a_reduction_of_one_keeps_all_detail():
+    photo = blank(4000, 3000, 900)
+    assert reduce_positives([photo], None, 1) == ([photo], None)
+    assert background_reduction([], 1).size_for((4000, 3000)) == (4000, 3000)

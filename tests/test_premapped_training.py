@@ -13,7 +13,7 @@ from cv_premap.datasets.street import make_scene
 from cv_premap.datasets.vec import write_vec
 from cv_premap.evaluation import score_detections
 from cv_premap.families.files import load_cascade
-from cv_premap.families.premapped.training.views import facing_other_way, well_shown
+from cv_premap.families.premapped.training.views import facing_direction, well_shown
 
 QUICK = {
     "feature_type": "HOG",
@@ -155,7 +155,8 @@ def test_mirror_pairs_are_turned_to_face_one_way():
     appearances = (
         rng.normal(size=(200, 30)) + np.where(leftward[:, None], np.arange(30), np.arange(30)[::-1]) / 5
     )
-    turned = facing_other_way(appearances, appearances[:, ::-1])
+    differences = appearances - appearances[:, ::-1]
+    turned = differences @ facing_direction(differences) < 0
     assert (turned == leftward).all() or (turned != leftward).all()
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -12,56 +12,46 @@ import numpy as np
 from cv_premap.arrays import Array, Floats, Size
 from cv_premap.datasets.annotations import AnnotatedImage
 from cv_premap.datasets.pictures import Picture
-from cv_premap.engine.reduction import ORDINARY_PIXELS, Reduction
+from cv_premap.engine.reduction import FRAME_PIXELS, ORDINARY_PIXELS, Reduction
 from cv_premap.errors import InputError
 
 _DETAIL = 48  # pixels on an object's side; neither a window nor the refiner's crop shows more
 _SMALL_QUANTILE = 0.05  # of each class's objects, which may be left with less
-_UNDER_WINDOW_QUANTILE = 0.1  # of all objects, which may be left smaller than a window that the flags give
 _LEAST_FACTOR = 1.25  # a smaller one would save less than it costs
+_MEASURED_SCENES = 100  # enough to tell their usual size
 
 
 def reduce_positives(
-    pictures: Sequence[Picture], object_size: Size | None
+    pictures: Sequence[Picture], object_size: Size | None, factor: float | None = None
 ) -> tuple[list[Picture], Reduction | None]:
-    """The pictures with the large ones reduced, and how a detector must treat such photos, if any are."""
+    """The pictures with the large ones reduced, and how a detector must treat such photos, if any are.
+
+    Without a `factor`, the boxes decide it, and small objects stay at least as large as `object_size`.
+    """
     sizes = {picture: size for picture in pictures if (size := _size_if_large(picture))}
-    sides, labels = _object_sides(list(sizes))
-    factor = min(
-        (np.quantile(sides[labels == label], _SMALL_QUANTILE) / _DETAIL for label in np.unique(labels)),
-        default=math.inf,
-    )
-
-    def reduced_by(factor: float) -> list[Picture]:
-        reduction = Reduction(factor if factor >= _LEAST_FACTOR else 1)
-        return [
-            picture.resized(sizes[picture], reduction.size_for(sizes[picture]))
-            if picture in sizes
-            else picture
-            for picture in pictures
-        ]
-
-    def factor_of(reduced: Sequence[Picture]) -> float:
-        pairs = zip(pictures, reduced, strict=True)
-        return max((sizes[old][0] / new.size()[0] for old, new in pairs if new is not old), default=1)
-
-    reduced = reduced_by(factor)
-    if object_size and len(sides):
-        # A window that was fitted to the reduced boxes passes this test, so a resumed run reduces alike.
-        small = np.quantile(_object_sides(reduced)[0], _UNDER_WINDOW_QUANTILE)
-        if (shortfall := math.sqrt(math.prod(object_size)) / small) > 1:
-            reduced = reduced_by(factor_of(reduced) / shortfall)
-    if factor_of(reduced) == 1:
-        return reduced, None
+    reduction = Reduction(factor or _factor_from_boxes(sizes, object_size))
+    if not sizes or reduction.factor == 1:
+        return list(pictures), None
+    smaller = {picture: picture.resized(size, reduction.size_for(size)) for picture, size in sizes.items()}
+    reduced = [smaller.get(picture, picture) for picture in pictures]
     # No photo of the set is then scanned with less detail than it was trained with.
-    return reduced, Reduction(factor_of(reduced), max(_pixel_counts(reduced)))
+    return reduced, replace(reduction, least_pixels=max(_pixel_counts(reduced)))
 
 
-def background_reduction(scenes: Sequence[Picture]) -> Reduction:
+def background_reduction(scenes: Sequence[Picture], factor: float | None = None) -> Reduction:
     """Large backgrounds come down to the usual size of the labelled scenes, as training sees those."""
-    usual = int(np.median(_pixel_counts(scenes[:: len(scenes) // 100 + 1]) or [0]))
-    least = Reduction(math.inf)
-    return replace(least, least_pixels=max(usual, least.least_pixels))
+    usual = int(np.median(_pixel_counts(scenes[:: len(scenes) // _MEASURED_SCENES + 1]) or [0]))
+    return Reduction(factor or math.inf, max(usual, FRAME_PIXELS))
+
+
+def _factor_from_boxes(sizes: Mapping[Picture, Size], object_size: Size | None) -> float:
+    """In hundredths, so that a checkpoint keeps it exactly."""
+    factor = math.sqrt(max(map(math.prod, sizes.values()), default=0) / FRAME_PIXELS)
+    detail = max(_DETAIL, math.sqrt(math.prod(object_size or (0, 0))))
+    sides, labels = _object_sides(list(sizes))
+    for label in np.unique(labels):
+        factor = min(factor, float(np.quantile(sides[labels == label], _SMALL_QUANTILE)) / detail)
+    return round(factor, 2) if factor >= _LEAST_FACTOR else 1.0
 
 
 def _size_if_large(picture: Picture) -> Size | None:

@@ -57,6 +57,7 @@ class DataSet:
         *,
         window: Size | None,
         object_size: Size | None,
+        reduce_by: float | None,
         held_share: float,
         most_held: int,
         mine_positives: bool,
@@ -67,18 +68,20 @@ class DataSet:
 
         If the positives are crops of a whole `window`, the object is the `object_size` in their middle.
         Negatives come from the positives' pictures if there are no backgrounds, or with `mine_positives`.
-        Large photos are reduced, and all that follows sees them as it would see small copies.
         If `grey` is None, images are read as grey unless both positives and backgrounds have colour.
+        Large photos are reduced, by `reduce_by` or as their boxes allow, and then pass for small copies.
         """
         if backgrounds is None and labelled.are_crops:
             raise InputError("-bg is missing: crops hold no background, so give a list or folder of images")
-        pictures, reduction = reduce_positives(labelled.pictures, object_size or window)
+        pictures, reduction = reduce_positives(labelled.pictures, object_size or window, reduce_by)
+        if reduction and not labelled.are_crops:
+            reduce_by = reduction.factor
         labelled = replace(labelled, pictures=pictures)
         if labelled.are_crops and object_size and (whole := window or labelled.vec_window):
             pictures = _with_inner_boxes(pictures, np.divide(object_size, whole))
         scenery, unreadable = read_backgrounds(
             [] if backgrounds is None else backgrounds,
-            background_reduction([] if labelled.are_crops else pictures),
+            background_reduction([] if labelled.are_crops else pictures, reduce_by),
         )
         if unreadable and not scenery:
             raise InputError(f"no background can be read; {summarise(unreadable)}", _name_of(backgrounds))

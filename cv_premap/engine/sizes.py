@@ -16,7 +16,7 @@ _SLACK = 1e-6  # pixels, so that rounding does not exclude a size that equals a 
 class SizeLimits(NamedTuple):
     """The least and most width and height, in image pixels."""
 
-    least: Size = (0, 0)
+    least: tuple[float, float] = (0, 0)
     most: tuple[float, float] = (math.inf, math.inf)
 
     @classmethod
@@ -27,6 +27,10 @@ class SizeLimits(NamedTuple):
     @property
     def are_set(self) -> bool:
         return max(self.least) > 0 or self.most[0] < math.inf
+
+    def divided(self, scale: float) -> SizeLimits:
+        """For an image that is so many times smaller."""
+        return SizeLimits(*((width / scale, height / scale) for width, height in self))
 
     def allow(self, sizes: Floats) -> Array:
         """Whether each row of width and height is within the limits."""

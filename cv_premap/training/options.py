@@ -224,6 +224,13 @@ class TrainingOptions:
     augment: int | None = setting(
         0, "-augment", whole(0, 100), "jittered copies of each positive in a stage; 0 takes them as they are"
     )
+    reduction: float | None = setting(
+        None,
+        "-reduction",
+        real("from 1 to 100", lambda x: 1 <= x <= 100),
+        "most that the sides of large photos are divided by; 1 keeps all their detail",
+        saved="reduction",
+    )
     hold_back: float = setting(
         0.05,
         "-holdBack",

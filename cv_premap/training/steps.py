@@ -55,6 +55,7 @@ class RunSteps:
             request.labelled,
             window=(options.width, options.height) if options.width and options.height else None,
             object_size=options.object_size,
+            reduce_by=options.reduction,
             held_share=options.hold_back,
             most_held=recipe.MOST_HELD_BACK,
             mine_positives=options.mine_positives,
@@ -145,11 +146,11 @@ class RunSteps:
         backgrounds = [picture for picture in dataset.training.scenes if not len(picture.boxes)]
         if dataset.reduction:
             self.log.note(
-                f"large photos are reduced by up to {dataset.reduction.factor:.2g} times, which leaves their "
-                "objects enough detail; the window and the closing check are in the reduced photos' pixels"
+                f"large photos are reduced by up to {dataset.reduction.factor:g} times (-reduction); "
+                "the window and the closing check are in the reduced photos' pixels"
             )
         elif reduced := sum(picture.reduced_size is not None for picture in backgrounds):
-            self.log.note(f"{reduced} large backgrounds are reduced to an ordinary size")
+            self.log.note(f"{reduced} large backgrounds are reduced to an ordinary size (-reduction)")
 
     def _note_limit(self, effect: str) -> None:
         self.memory_limited = True

@@ -16,6 +16,7 @@ from cv_premap.arrays import Array, Floats, Image, Ints, Size
 from cv_premap.detections import Detections
 from cv_premap.engine.clipping import round_and_clip
 from cv_premap.engine.grid import size_of
+from cv_premap.engine.reduction import shrunk
 from cv_premap.engine.scan import scan
 from cv_premap.engine.sizes import SizeLimits, limit_sizes
 from cv_premap.engine.suppression import Overlaps, suppress
@@ -62,7 +63,7 @@ class PremappedDetector:
         max_size: Size | None = None,
     ) -> Detections:
         threshold = self.model.min_score if min_score is None else min_score
-        return self._find(image, self.model.scale_step, threshold, SizeLimits.of(min_size, max_size))
+        return self._find_in_photo(image, self.model.scale_step, threshold, SizeLimits.of(min_size, max_size))
 
     def multi_scale(
         self, image: Image, scale_factor: float, min_neighbors: int, min_size: Size, max_size: Size
@@ -72,7 +73,9 @@ class PremappedDetector:
         coarseness = (math.log(scale_factor) / math.log(_DEFAULT_SCALE_FACTOR)) ** model.scale_factor_power
         step = model.scale_step ** min(coarseness, _MAX_COARSENESS)
         threshold = model.min_score + (min_neighbors - _DEFAULT_NEIGHBOURS) * model.neighbour_score
-        found = self._find(image, step, threshold, SizeLimits.of(min_size, max_size), merge=min_neighbors > 0)
+        found = self._find_in_photo(
+            image, step, threshold, SizeLimits.of(min_size, max_size), merge=min_neighbors > 0
+        )
         return (
             found.boxes,
             np.ones(len(found), np.int32) if found.support is None else found.support,
@@ -117,6 +120,24 @@ class PremappedDetector:
     def propose(self, pyramid: Pyramid, plan: LayerPlan) -> Detections:
         """The boxes for a refiner to look at, best first. Their number is bounded by the area scanned."""
         return select_proposals(self.to_boxes(self.scan(pyramid, plan), plan), plan, self.model)
+
+    def _find_in_photo(
+        self, image: Image, scale_step: float, min_score: float, limits: SizeLimits, merge: bool = True
+    ) -> Detections:
+        """Reduces a large photo as training did, but no further than a minimum size allows."""
+        size = smaller = size_of(image)
+        if self.model.reduction.factor > 1:
+            smallest = np.array(self.grid.object_sizes) * self.grid.first_scale
+            most = float((limits.least / smallest).max(axis=1).min()) or math.inf
+            smaller = self.model.reduction.size_for(size, most)
+        if smaller == size:
+            return self._find(image, scale_step, min_score, limits, merge)
+        scale = max(size) / max(smaller)
+        found = self._find(shrunk(image, smaller), scale_step, min_score, limits.divided(scale), merge)
+        points = None if found.points is None else found.points * scale
+        return round_and_clip(
+            limit_sizes(found.replace(boxes=found.boxes * scale, points=points), limits), size
+        )
 
     def _find(
         self, image: Image, scale_step: float, min_score: float, limits: SizeLimits, merge: bool = True

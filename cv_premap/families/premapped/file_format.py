@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cv_premap.arrays import Array
+from cv_premap.engine.reduction import Reduction
 from cv_premap.errors import InputError
 from cv_premap.families.metadata import names_from_tree, names_to_tree, options_from_tree, options_to_tree
 from cv_premap.families.premapped import version1
@@ -49,6 +50,8 @@ _PROPOSAL_KEYS = {
 def to_tree(model: PremappedCascade) -> Tree:
     keys = _DETECTION_KEYS | (_PROPOSAL_KEYS if model.proposal_density else {})
     detection: Tree = {key: float(getattr(model, name)) for name, key in keys.items()}
+    if model.reduction.factor > 1:
+        detection |= {"reduction": model.reduction.factor, "reducedPixels": model.reduction.least_pixels}
     return {
         "type_id": "cv-premap-cascade",
         "formatVersion": FORMAT_VERSION,
@@ -87,6 +90,7 @@ def from_tree(tree: Any) -> PremappedCascade:
         entry(features, "preMap"),
         tuple(views),
         padding=padding,
+        reduction=_read_reduction(detection),
         channel_gains=numbers(features, "channelGains", np.int32, CELL_CHANNELS),
         names=names_from_tree(entry(tree, "classes")),
         options=options_from_tree(entry(tree, "trainingOptions")),
@@ -110,6 +114,14 @@ def _current(tree: Any, upgrade: Callable[[Tree], Tree]) -> Any:
             f"its format version is {version}; this release reads up to {FORMAT_VERSION}: upgrade cv-premap"
         )
     return upgrade(tree) if version == 1 else tree
+
+
+def _read_reduction(detection: Tree) -> Reduction:
+    if "reduction" not in detection:
+        return Reduction()
+    return Reduction(
+        numbers(detection, "reduction", np.float64), numbers(detection, "reducedPixels", np.int32)
+    )
 
 
 def _view_tree(model: PremappedCascade, index: int) -> Tree:

@@ -12,6 +12,7 @@ from cv_premap.arrays import Array, Size
 from cv_premap.detections import DEFAULT_NAMES
 from cv_premap.engine.grid import WindowGrid
 from cv_premap.engine.pyramid import Colours
+from cv_premap.engine.reduction import Reduction
 from cv_premap.errors import InputError
 from cv_premap.families.description import Section, Shape
 from cv_premap.families.frozen import Frozen, require
@@ -107,6 +108,7 @@ class PremappedCascade(Frozen):
     proposal_density: float = 0.0
     least_proposals: float = 32.0
     proposal_overlap: float = 0.45  # the IoU above which the lower of two proposals is suppressed
+    reduction: Reduction = field(default_factory=Reduction)  # of large photos, as in training
     channel_gains: tuple[int, ...] = ()  # left out, they are the usual ones for `channels`
     names: tuple[str, ...] = DEFAULT_NAMES
     options: Options = field(default_factory=dict)

@@ -16,7 +16,7 @@ from cv_premap.families.premapped.model import PremappedCascade
 from cv_premap.families.premapped.training import recipe
 from cv_premap.families.premapped.training.family import PremappedFamily
 from cv_premap.families.premapped.training.geometry import empty_model, usual_shape
-from cv_premap.families.premapped.training.views import face_both_ways, facing_other_way, well_shown
+from cv_premap.families.premapped.training.views import face_both_ways, facing_direction, well_shown
 from cv_premap.training.options import TrainingOptions
 from cv_premap.training.positives import Positives
 from cv_premap.training.steps import RunSteps
@@ -39,6 +39,9 @@ def settle(
     options = _with_geometry(options, geometry(options, instances, channels, None))
     # From the settings as a checkpoint keeps them, so that a resumed run has the same cells.
     empty = geometry(options, instances, channels, None)
+    if dataset.reduction:
+        options = replace(options, reduction=dataset.reduction.factor)
+        empty = replace(empty, reduction=dataset.reduction)
     if "mirror" not in options.given:
         family = PremappedFamily(options, empty)
         some = instances[:: len(instances) // recipe.COMPARED_OBJECTS + 1]
@@ -60,7 +63,7 @@ def settle_view(
     object_size = usual_shape(options.object_size or overall.window, group)
     options = replace(options, width=None, height=None, object_size=object_size)
     empty = geometry(options, group, overall.channels, overall.first_scale)
-    return _with_geometry(options, empty), empty
+    return _with_geometry(options, empty), replace(empty, reduction=overall.reduction)
 
 
 def large_enough(steps: RunSteps, empty: PremappedCascade) -> list[Instance]:
@@ -80,16 +83,33 @@ def view_patches(
     """Without objects that are badly cut or hidden. They are turned to face one way, or else mirrored."""
     patches = steps.patches(instances, family, recipe.PATCH_BYTES_PER_PIXEL)
     if one_way:
-        mirrored = [patch.mirrored() for patch in patches]
-        turned = facing_other_way(_appearances(patches, family), _appearances(mirrored, family))
-        patches = [pair[turn] for *pair, turn in zip(patches, mirrored, turned.tolist(), strict=True)]
+        patches = _facing_one_way(patches, family)
     truncated = np.array([patch.truncated for patch in patches])
     if truncated.any():
-        kept = well_shown(_appearances(patches, family), truncated)
+        kept = np.empty_like(truncated)
+        for part in _parts(len(patches)):
+            kept[part] = well_shown(_appearances(patches[part], family), truncated[part])
         steps.log.objects_set_aside(int(np.count_nonzero(~kept)))
         patches = list(compress(patches, kept))
     steps.require_enough(len(patches))
     return with_mirrors(patches) if mirror and not one_way else patches
+
+
+def _parts(count: int) -> list[slice]:
+    """Interleaved parts of a set, each few enough to be compared in memory."""
+    parts = math.ceil(count / recipe.MOST_COMPARED)
+    return [slice(start, None, parts) for start in range(parts)]
+
+
+def _facing_one_way(patches: list[Patch], family: PremappedFamily) -> list[Patch]:
+    turned = np.empty(len(patches), bool)
+    direction = None
+    for part in _parts(len(patches)):
+        mirrored = [patch.mirrored() for patch in patches[part]]
+        differences = _appearances(patches[part], family) - _appearances(mirrored, family)
+        direction = facing_direction(differences) if direction is None else direction
+        turned[part] = differences @ direction < 0
+    return [patch.mirrored() if turn else patch for patch, turn in zip(patches, turned, strict=True)]
 
 
 def _appearances(patches: list[Patch], family: PremappedFamily) -> Floats:

@@ -48,6 +48,8 @@ JITTERED_POSITIVES = 12000
 MOST_COPIES = 24
 # This many objects are compared with their mirror images, which is enough to tell whether they face one way.
 COMPARED_OBJECTS = 400
+# Appearances take tens of kilobytes each, so a larger set is compared in parts of this many.
+MOST_COMPARED = 5000
 # They face one way if the others reveal, for this share of them, which of the pair is real.
 ONE_WAY_SHARE = 0.9
 # A cut or hidden object is kept if it looks more typical than this share of the whole ones.

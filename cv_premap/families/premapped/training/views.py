@@ -38,13 +38,15 @@ def face_both_ways(appearances: Floats, mirrored: Floats) -> bool:
     return bool(np.mean(agreement > 0) < recipe.ONE_WAY_SHARE)
 
 
-def facing_other_way(appearances: Floats, mirrored: Floats) -> Array:
-    """Which objects to mirror so that all look most alike: two-means with mirror pairs kept apart."""
-    differences = appearances - mirrored
+def facing_direction(differences: Floats) -> Floats:
+    """From each object's appearance less its mirror image's, a vector against which some must be mirrored.
+
+    All then look most alike. This is two-means, with mirror pairs kept apart.
+    """
     direction = np.linalg.svd(differences[:: len(differences) // 500 + 1], full_matrices=False)[2][0]
     for _ in range(20):
         direction = np.where(differences @ direction < 0, -1, 1) @ differences
-    return np.asarray(differences @ direction < 0)
+    return np.asarray(direction)
 
 
 def well_shown(appearances: Floats, truncated: Array) -> Array:
