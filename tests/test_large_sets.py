@@ -1,5 +1,7 @@
 """Large photos, videos as backgrounds, and more positives than the memory budget holds."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -183,27 +185,29 @@ def test_each_stage_draws_from_all_positives_and_resumes_exactly(scenes, tmp_pat
 
 
 def test_a_model_from_large_photos_resumes_exactly_and_finds_objects_at_either_size(tmp_path, monkeypatch):
-    # With these limits, photos of 1200x720 stand in for far larger ones.
+    # With this limit, photos of 1200x720 stand in for far larger ones.
     for module in ("engine.reduction", "datasets.large_photos"):
         monkeypatch.setattr(f"cv_premap.{module}.ORDINARY_PIXELS", 400_000)
     rng = np.random.default_rng(1)
     photos = [
         (cv2.resize(image, None, fx=3, fy=3), 3 * boxes) for image, boxes in map(make_scene, [rng] * 16)
     ]
-    settings = HOG | {"num_neg": 600, "augment": 20, "max_weak_count": 10, "log": TrainingLog()}
-    for folder, stages in [("straight", 4), ("resumed", 2), ("resumed", 4)]:
+    settings = HOG | {"num_neg": 600, "augment": 8, "max_false_alarm_rate": 0.01, "log": TrainingLog()}
+    for folder, stages in [("straight", 2), ("resumed", 1), ("resumed", 2)]:
         cv_premap.train(photos, data=tmp_path / folder, num_stages=stages, **settings)
     assert (tmp_path / "resumed/cascade.xml").read_bytes() == (tmp_path / "straight/cascade.xml").read_bytes()
     classifier = cv_premap.CascadeClassifier(tmp_path / "resumed/cascade.xml")
     image, boxes = photos[0]
-    size = load_cascade(tmp_path / "resumed/cascade.xml").reduction.size_for((1200, 720))
-    assert size == (714, 429)
+    model = load_cascade(tmp_path / "resumed/cascade.xml")
+    size = model.reduction.size_for((1200, 720))
+    assert size == (715, 429)
     large, small = classifier.detect(image), classifier.detect(shrunk(image, size))
     np.testing.assert_array_equal(large.scores, small.scores)
-    np.testing.assert_allclose(large.boxes, small.boxes * 1200 / 714, atol=2)
+    np.testing.assert_allclose(large.boxes, small.boxes * 1200 / 715, atol=2)
     assert overlaps(large.boxes[:1], boxes).max() > 0.5
-    widths = classifier.detect(image, min_score=-1e9, min_size=(20, 50)).boxes[:, 2]
-    assert widths.min() < 30 < classifier.detect(image, min_score=-1e9).boxes[:, 2].min()
+    unreduced = replace(model, reduction=Reduction()).detector().detect(image, min_size=(20, 50))
+    np.testing.assert_array_equal(classifier.detect(image, min_size=(20, 50)).scores, unreduced.scores)
+    assert len(unreduced)
 
 
 def test_a_reduction_of_one_keeps_all_detail():

@@ -29,7 +29,7 @@ _SOURCES = [
     Flag("-vec", "vec", str, "positives: a .vec file, or a folder of them", "FILE"),
     Flag("-info", "info", str, "positives: info.dat, a folder of crops, PASCAL VOC, COCO or YOLO", "SOURCE"),
     Flag("-class", "label", str, "the classes to train on (default: all; Haar and LBP take one)", "A,B"),
-    Flag("-bg", "bg", str, "backgrounds: a list or a folder; optional when -info has whole scenes", "SOURCE"),
+    Flag("-bg", "bg", str, "backgrounds: a list, folder or video; optional with whole scenes", "SOURCE"),
 ]
 _HAARTRAINING_ONLY = [
     Flag("-mem", "mem", int, "haartraining's memory budget, in place of the two buffer sizes", "MIB"),

@@ -36,7 +36,7 @@ def train(
     """Trains a cascade, for `CascadeClassifier(model)`.
 
     `positives` is what -vec or -info takes, or a sequence of crops or of (image, boxes) pairs.
-    `backgrounds` is what -bg takes, or a sequence of images; whole annotated scenes need none.
+    `backgrounds` is what -bg takes, or a sequence of those and of images; whole annotated scenes need none.
     Images are uint8 arrays, grey or BGR, or paths. With a `data` folder, the run is saved after each
     stage, resumes, and ends with a report. `label` chooses among the annotations' classes, and is the
     class name that a pre-mapped model records. `settings` are the command's flags in snake case.
