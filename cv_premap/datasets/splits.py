@@ -86,11 +86,10 @@ class DataSet:
         if unreadable and not scenery:
             raise InputError(f"no background can be read; {summarise(unreadable)}", _name_of(backgrounds))
         problems = labelled.problems + unreadable
-        if grey is None:
-            # Colour on one side alone would give the objects away.
-            sides = filter(None, (pictures, scenery))
-            grey = not all(mostly_colour(side, ImageCache(False, 0)) for side in sides)
-        images = ImageCache(grey, cache_bytes, problems)
+        images = ImageCache(bool(grey), cache_bytes, problems)
+        # Colour on one side alone would give the objects away.
+        if grey is None and not all(mostly_colour(side, images) for side in (pictures, scenery) if side):
+            images = ImageCache(True, cache_bytes, problems)
         # Backgrounds are read again and again, so they get their place in the cache first.
         others, shown = (hold_back(side, images, held_share, most_held) for side in (scenery, pictures))
         splits = []
