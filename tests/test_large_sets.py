@@ -76,6 +76,11 @@ def test_photos_are_reduced_as_far_as_their_objects_allow(picture, window, size)
     np.testing.assert_allclose(reduced.points, picture.points * scale)
 
 
+def test_a_stray_large_photo_is_reduced_for_training_alone():
+    reduced, reduction = reduce_positives([blank(4000, 3000, 900), *[blank(640, 480, 30)] * 3], None)
+    assert reduced[0].size() == (640, 480) and reduction.size_for((4000, 3000)) == (4000, 3000)
+
+
 def test_large_backgrounds_come_down_to_the_size_of_the_scenes():
     assert background_reduction([]).size_for((4000, 3000)) == (640, 480)
     assert background_reduction([blank(1600, 1200, 30)]).size_for((4000, 3000)) == (1600, 1200)

@@ -34,8 +34,10 @@ def reduce_positives(
         return list(pictures), None
     smaller = {picture: picture.resized(size, reduction.size_for(size)) for picture, size in sizes.items()}
     reduced = [smaller.get(picture, picture) for picture in pictures]
-    # No photo of the set is then scanned with less detail than it was trained with.
-    return reduced, replace(reduction, least_pixels=max(_pixel_counts(reduced)))
+    # A detector scans no photo of the set with less detail than training did. A few large photos among
+    # ordinary ones say little of the objects in others, so it then takes those at their full size.
+    scanned = reduced if 2 * len(sizes) >= len(pictures) else pictures
+    return reduced, replace(reduction, least_pixels=max(_pixel_counts(scanned)))
 
 
 def background_reduction(scenes: Sequence[Picture], factor: float | None = None) -> Reduction:
