@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cv_premap.arrays import Array, Floats, Ints
+from cv_premap.libraries import require
 
 if TYPE_CHECKING:
     import supervision
@@ -82,11 +83,9 @@ class Detections:
 
     def to_supervision(self) -> supervision.Detections:
         """The boxes, scores, classes and ids as the supervision library holds them."""
-        try:
-            import supervision
-        except ModuleNotFoundError as error:
-            error.msg += "; to_supervision() needs `pip install supervision`"
-            raise
+        require("to_supervision()", "supervision")
+        import supervision
+
         return supervision.Detections(
             xyxy=self.xyxy.astype(np.float32),
             confidence=self.scores.astype(np.float64),

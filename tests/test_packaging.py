@@ -1,6 +1,5 @@
-"""What an install promises: a light import, no stray names, and instructions that match the metadata."""
+"""What an install promises: a light import, no stray names, and help when nothing was built."""
 
-import re
 import shutil
 import subprocess
 import sys
@@ -47,13 +46,3 @@ def test_an_unbuilt_checkout_says_what_to_do(tmp_path):
         "import sys; sys.meta_path = [f for f in sys.meta_path if 'editable' not in str(f)]; import cv_premap"
     )
     assert "Run `pip install -e .`" in python(code, tmp_path).stderr
-
-
-def test_the_command_that_spares_opencv_installs_all_else():
-    listed = (CHECKOUT / "pyproject.toml").read_text().partition("\ndependencies = [")[2].partition("]")[0]
-    needed = {name for name in re.findall(r'"([\w-]+)', listed) if not name.startswith("opencv")}
-    pages = [path.read_text("utf-8") for path in (CHECKOUT / "README.md", CHECKOUT / "docs/install.md")]
-    commands = [command for page in pages for command in re.findall(r"```sh\n([^`]*)--no-deps", page)]
-    assert commands and "numpy" in needed
-    for command in commands:
-        assert needed <= set(re.findall(r"\w+", command))

@@ -16,6 +16,7 @@ from cv_premap.errors import InputError
 from cv_premap.evaluation.api import TEST_SPLIT, evaluate
 from cv_premap.evaluation.scoring import Aspect
 from cv_premap.families.files import model_path
+from cv_premap.libraries import require
 from cv_premap.video.batches import as_classifier
 
 
@@ -69,6 +70,7 @@ def run(args: argparse.Namespace) -> int:
     annotations = read_annotations(args.annotations, args.label, TEST_SPLIT)
     backgrounds = read_image_list(args.backgrounds) if args.backgrounds else []
     if args.plot:
+        require("plotting", "matplotlib")
         from cv_premap.evaluation.plots import plot_format
 
         plot_format(args.plot)

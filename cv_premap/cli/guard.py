@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from cv_premap.errors import InputError, InputWarning
+from cv_premap.libraries import MissingLibraryError
 from cv_premap.video.names import without_secrets
 
 FAILED = 1
@@ -36,7 +37,7 @@ def run_guarded(program: str, command: Callable[[], int]) -> int:
         # The reader, such as `head`, has left. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
-    except InputError as error:
+    except (InputError, MissingLibraryError) as error:
         problem = str(error)
     except OSError as error:
         problem = str(InputError(error.strerror or str(error), error.filename and str(error.filename)))

@@ -8,10 +8,8 @@ from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import TextIO
 
-from tqdm import tqdm
-
 from cv_premap.engine.threads import getNumThreads
-from cv_premap.progress import progress_bar
+from cv_premap.progress import print_above_bars, progress_bar
 from cv_premap.training.findings import counted, plain
 from cv_premap.training.log import TrainingLog
 
@@ -38,7 +36,7 @@ class ShortLog(TrainingLog):
         self._bars.close()
 
     def new_note(self, text: str) -> None:
-        tqdm.write(f"note: {text}", self._err)
+        print_above_bars(f"note: {text}", self._err)
 
     def data_read(self, summary: str) -> None:
         self._say(summary)
@@ -101,7 +99,7 @@ class ShortLog(TrainingLog):
         self._lap_started = now
 
     def _say(self, *lines: str) -> None:
-        tqdm.write("\n".join(lines), self._out)
+        print_above_bars("\n".join(lines), self._out)
         self._out.flush()
 
 

@@ -17,6 +17,7 @@ from cv_premap.arrays import Image, Size
 from cv_premap.datasets import jpeg, png
 from cv_premap.datasets.depth import to_eight_bits
 from cv_premap.errors import InputError, InputWarning
+from cv_premap.libraries import MissingLibraryError, require
 from cv_premap.storage.atomic import write_atomically
 
 if TYPE_CHECKING:
@@ -147,6 +148,7 @@ def write_image(path: str | os.PathLike[str], image: Image) -> None:
 
 @contextmanager
 def _reading(path: str | os.PathLike[str]) -> Iterator[None]:
+    require("reading pictures", "PIL")
     from PIL import UnidentifiedImageError
     from PIL.Image import DecompressionBombError
 
@@ -181,9 +183,11 @@ def _open(file: BinaryIO, with_pixels: bool = True) -> tuple[Picture, BinaryIO]:
 
 def _enable_heif() -> None:
     try:
-        import pillow_heif
-    except ImportError:
-        raise InputError("reading a HEIC photo needs `pip install pillow-heif`") from None
+        require("reading a HEIC photo", "pillow_heif")
+    except MissingLibraryError as error:  # the other photos of a folder can still be read
+        raise InputError(str(error)) from None
+    import pillow_heif
+
     pillow_heif.register_heif_opener()
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from cv_premap.evaluation.curves import Curve
 from cv_premap.evaluation.scenes import Scene
+from cv_premap.libraries import require
 from cv_premap.storage.atomic import write_atomically
 
 _WINDOW_RATES = 1e-6, 1e-5, 1e-4, 1e-3, 1e-2
@@ -65,6 +66,7 @@ class Report:
 
     def plot(self, path: str | os.PathLike[str]) -> None:
         """Save the curves as a picture: PNG, JPEG, SVG or PDF."""
+        require("plotting", "matplotlib")
         from cv_premap.evaluation.plots import save_curves  # here, as matplotlib is slow to import
 
         save_curves(path, self.miss_curve, self.precision_curve, self.window_curve, self.threshold, self.iou)

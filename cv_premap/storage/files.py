@@ -19,6 +19,7 @@ import cv2
 
 from cv_premap.errors import InputError
 from cv_premap.kernels.nodes import Nodes, from_plain_xml
+from cv_premap.libraries import require
 from cv_premap.storage.atomic import write_atomically
 from cv_premap.storage.elements import TYPE_KEY, is_run, plain, scalar_text, to_element, to_tree
 
@@ -146,6 +147,7 @@ def _parse(text: str, path: FilePath | None) -> Element:
     elif start.startswith("{"):
         root = _parse_json(text, path)
     elif _YAML_START.match(start):
+        require("reading YAML", "yaml")
         from cv_premap.storage.yaml_elements import parse_yaml
 
         root = parse_yaml(text, path, MAX_ENTRIES)

@@ -7,13 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from cv_premap.arrays import Size
 from cv_premap.datasets.annotations import Annotations, Wanted
 from cv_premap.datasets.pictures import Source, read_positives
 from cv_premap.engine import threads
 from cv_premap.families.protocol import Cascade
+from cv_premap.libraries import require
 from cv_premap.training.checkpoint import Checkpoint
 from cv_premap.training.fingerprint import Fingerprint
 from cv_premap.training.folder import open_folder
@@ -42,6 +41,7 @@ def train(
     class name that a pre-mapped model records. `settings` are the command's flags in snake case.
     What the command prints as a note is raised as a `CascadeWarning`.
     """
+    require("training", "filelock", "matplotlib", "PIL", "threadpoolctl")
     log = log or WarningLog()
     settings = {name: checked(name, value) for name, value in settings.items() if value is not None}
     with nullcontext() if data is None else open_folder(data, log) as folder:
@@ -68,6 +68,8 @@ def _window(options: TrainingOptions) -> Size | None:
 
 @contextmanager
 def _thread_count(count: int | None) -> Iterator[None]:
+    from threadpoolctl import threadpool_limits
+
     # A threaded BLAS would round differently with the machine's load and size.
     with threads.limited_to(count), threadpool_limits(1, "blas"):
         yield

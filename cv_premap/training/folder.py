@@ -11,8 +11,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from cv_premap.errors import InputError
 from cv_premap.storage.atomic import write_atomically
 from cv_premap.storage.files import FilePath, read_storage, write_storage
@@ -28,6 +26,8 @@ _RUN_FILES = re.compile(
 @contextmanager
 def open_folder(path: FilePath, log: TrainingLog) -> Iterator[TrainingFolder]:
     """Makes the folder if it is missing, and keeps other runs out of it until the block ends."""
+    from filelock import FileLock, Timeout
+
     folder = Path(path)
     try:
         folder.mkdir(parents=True, exist_ok=True)

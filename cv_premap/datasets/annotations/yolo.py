@@ -11,6 +11,7 @@ from cv_premap.datasets.annotations.classes import Wanted, choose_classes
 from cv_premap.datasets.annotations.records import Annotations, Box, key_points
 from cv_premap.datasets.lists import ListedImage, locate, read_image_list, read_lines, read_text
 from cv_premap.errors import InputError
+from cv_premap.libraries import require
 
 _NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
 _SETTINGS = ("data.yaml", "dataset.yaml", "data.yml", "dataset.yml")
@@ -138,6 +139,7 @@ def _names_in(settings: dict[str, Any]) -> dict[str, str]:
 
 
 def _read_settings(path: Path) -> dict[str, Any]:
+    require("reading a YOLO set's settings", "yaml")
     import yaml
 
     try:
