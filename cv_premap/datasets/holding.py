@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -34,7 +35,9 @@ class Division(NamedTuple):
 
 def is_crop(picture: Picture, size: Size) -> bool:
     """Whether the picture, which has this size, shows one object and little else."""
-    return len(picture.boxes) == 1 and bool(picture.boxes[0, 2:].prod() >= _CROP_SHARE * np.prod(size))
+    return len(picture.boxes) == 1 and math.prod(picture.boxes[0, 2:].tolist()) >= _CROP_SHARE * math.prod(
+        size
+    )
 
 
 def hold_back(pictures: Sequence[Picture], images: ImageCache, share: float, most: int) -> Division:
