@@ -84,11 +84,12 @@ def test_stale_frames_are_dropped_and_counted(monkeypatch, capsys):
     assert f"{last + 1 - 8} stale frames dropped" in capsys.readouterr().err
 
 
-def test_a_recording_behind_a_url_loses_no_frame(monkeypatch):
+@pytest.mark.parametrize(("name", "codec"), [("walk.avi", "MJPG"), ("walk.ts", "mp4v")])
+def test_a_recording_behind_a_url_loses_no_frame(monkeypatch, name, codec):
     slow_down(monkeypatch, 0.02)
-    write_video("walk.avi", 30)
+    write_video(name, 30, codec)
     with serving(".") as host:
-        assert detect(f"http://{host}/walk.avi", "--threads 1") == 0
+        assert detect(f"http://{host}/{name}", "--threads 1") == 0
     assert column("time") == [number / 10 for number in range(30)]
 
 

@@ -50,6 +50,14 @@ def test_a_long_sound_track_is_no_truncation_but_a_cut_is(name, monkeypatch, cap
     assert detect(name) == 1 and f"{name}: truncated" in capsys.readouterr().err
 
 
+def test_a_cut_gif_is_reported(capsys):
+    first, *more = (PIL.Image.fromarray(blob_scene(index)) for index in range(20))
+    first.save("a.gif", save_all=True, append_images=more, duration=100)
+    assert detect("a.gif") == 0 and len(column("frame")) == 20
+    os.truncate("a.gif", os.path.getsize("a.gif") // 2)
+    assert detect("a.gif") == 1 and "error: a.gif: " in capsys.readouterr().err
+
+
 def test_an_avi_padded_with_empty_frames_keeps_its_true_rate():
     def chunk(kind, data):
         return kind + struct.pack("<I", len(data)) + data + bytes(len(data) % 2)

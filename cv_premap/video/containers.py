@@ -14,6 +14,7 @@ _ASF_PROPERTIES = b"\xa1\xdc\xab\x8c\x47\xa9\xcf\x11"
 _FLV_SIZE = b"\x00\x08filesize\x00"
 _TS_SYNC = b"\x47"
 _TS_PACKETS = ((188, 0), (192, 4), (204, 0))  # each kind's length, and where its sync byte is
+_GIF_END, _GIF_TAIL = b"\0;", 256  # some files have a few bytes after their end
 _HEAD = 1 << 16
 _TAIL = 4096
 
@@ -40,9 +41,12 @@ def is_whole(path: str) -> bool:
 
 
 def breaks_off(path: str) -> bool:
-    """Whether a WMV file or transport stream is cut off, which their durations do not show."""
+    """Whether a WMV, GIF or transport stream is cut off, which their durations do not show."""
     with open(path, "rb") as file:
         head = file.read(_HEAD)
+        if head.startswith(b"GIF8"):
+            file.seek(max(0, os.path.getsize(path) - _GIF_TAIL))
+            return _GIF_END not in file.read()
     if head.startswith(_ASF):
         return os.path.getsize(path) < _asf_size(head)
     for length, sync in _TS_PACKETS:

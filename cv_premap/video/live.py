@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-import re
+import os
 import threading
 import time
 import zlib
@@ -17,6 +17,7 @@ from cv_premap.errors import InputError
 from cv_premap.video.captures import stated_count, stated_rate, upright_frames
 from cv_premap.video.frames import FrameSource, VideoFrame
 from cv_premap.video.names import is_url
+from cv_premap.video.sources import EXACT_SUFFIXES, VIDEO_SUFFIXES
 
 _STALE = 0.2  # seconds after which a frame gives way to a newer one; less would drop frames to mere jitter
 _MOST_WAITING = 8  # frames
@@ -24,8 +25,9 @@ _POLL = 0.05
 _OPENING = 1.6  # the timeouts that opening may take, since a stream starts at a key frame
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 10.0  # seconds before connecting again
 _RECOVERED = 30.0  # seconds of frames after which earlier failures no longer count
-_SEGMENTED = re.compile(r"^https?:[^?]*\.(m3u8|mpd|ts)(\?|$)", re.IGNORECASE)  # seconds of frames at a time
+_SEGMENTED = (".m3u8", ".mpd")  # these come seconds of frames at a time
 _SEGMENT_SECONDS = 10.0
+_ENDLESS = 2**31 - 1  # bytes; some cameras claim such a size
 _HAS_FFMPEG = cv2.videoio_registry.hasBackend(cv2.CAP_FFMPEG)
 
 
@@ -35,18 +37,41 @@ class Patience:
     retries: int = 3
 
 
+def _is_download(source: str, timeout: float) -> bool:
+    """Whether a web server gives a size for what is named like a video file. A live stream has none."""
+    suffix = _url_suffix(source)
+    if not source.lower().startswith("http") or suffix not in VIDEO_SUFFIXES or suffix in (".mjpg", ".mjpeg"):
+        return False
+    if "@" in source:  # urllib would look up the password as part of the host's name
+        return False
+    import urllib.request
+
+    try:
+        with urllib.request.urlopen(
+            urllib.request.Request(source, method="HEAD"), timeout=timeout / 5
+        ) as reply:
+            return 0 < int(reply.headers.get("Content-Length", 0)) < _ENDLESS
+    except Exception:  # servers refuse in many ways, and none of them says that this is a file
+        return False
+
+
+def _url_suffix(source: str) -> str:
+    return os.path.splitext(source.partition("?")[0])[1].lower()
+
+
 class _Connection:
     """One opening of the source. The thread owns the capture, and may be left blocked inside it."""
 
     def __init__(self, source: str | int, timeout: float) -> None:
-        self.count: int | None = None  # known only for a recording, whose frames wait to be taken
+        self.is_recording = False  # then frames wait to be taken
+        self.count: int | None = None
         self.rate: float | None = None
         self.was_opened = self.has_ended = self.timed_out = False
         self.received = 0
         self.fingerprint: int | None = None  # of the first frame
         self.last_heard = time.monotonic()
         self._source = source
-        self._is_segmented = _SEGMENTED.match(str(source)) is not None
+        self._is_segmented = _url_suffix(str(source)) in _SEGMENTED
         self.timeout = timeout + _SEGMENT_SECONDS * self._is_segmented
         self._waiting: deque[tuple[VideoFrame, float]] = deque(maxlen=_MOST_WAITING)
         self._changed = threading.Condition()
@@ -60,7 +85,9 @@ class _Connection:
             if not self._changed.wait_for(lambda: self._waiting, _POLL):
                 return None
             while (
-                not self.count and len(self._waiting) > 1 and self._waiting[0][1] < time.monotonic() - _STALE
+                not self.is_recording
+                and len(self._waiting) > 1
+                and self._waiting[0][1] < time.monotonic() - _STALE
             ):
                 self._waiting.popleft()
             self._changed.notify_all()
@@ -106,15 +133,16 @@ class _Connection:
 
     def _read(self, capture: cv2.VideoCapture) -> None:
         self.count = stated_count(capture)
-        self.rate = stated_rate(capture) if self.count else None
+        self.is_recording = self.count is not None or _is_download(str(self._source), self.timeout)
+        self.rate = stated_rate(capture) if self.is_recording else None
         start = time.monotonic()
         for frame in upright_frames(capture):
             if not frame.number:
                 self.fingerprint = zlib.crc32(frame.image.tobytes())
-            if self._is_segmented and not self.count:
+            if self._is_segmented and not self.is_recording:
                 self._closed.wait(min(1.0, start + frame.seconds - time.monotonic()))
             with self._changed:
-                while self.count and len(self._waiting) == _MOST_WAITING and not self._closed.is_set():
+                while self.is_recording and len(self._waiting) == _MOST_WAITING and not self._closed.is_set():
                     self._changed.wait(_POLL)
                 if self._closed.is_set():
                     return
@@ -148,7 +176,7 @@ class LiveReader(FrameSource):
         if connection.has_ended and not (connection.received or connection.timed_out):
             problem = "has no frames that can be read" if connection.was_opened else "cannot be opened"
             raise InputError(problem, self.name)
-        self.count, self.is_live = connection.count, connection.count is None
+        self.count, self.is_live = connection.count, not connection.is_recording
 
     @property
     def rate(self) -> float | None:
@@ -164,7 +192,12 @@ class LiveReader(FrameSource):
                 return  # it ended and starts over with the same picture, so it is a recording after all
             yield from self._on_the_clock(itertools.chain(first, frames))
             stalled = not connection.has_ended or connection.timed_out
-            if self._stop.is_set() or not (self.is_live or stalled or isinstance(self._source, int)):
+            if self._stop.is_set():
+                return
+            if not (self.is_live or stalled or isinstance(self._source, int)):
+                is_exact = _url_suffix(str(self._source)) in EXACT_SUFFIXES
+                if is_exact and self.count and connection.received < 0.9 * self.count:
+                    self._report(f"{self.name}: ended after {connection.received} of its {self.count} frames")
                 return
             if connection.received:
                 ended_with = None if stalled else connection.fingerprint

@@ -34,7 +34,8 @@ VIDEO_SUFFIXES = (
 NUMBER_FIELD = re.compile(r"%\d*d")
 _LEAST_JUMP = 40  # frames; a jump decodes from the key frame before its goal, so a shorter one saves nothing
 _RETRIES = 1000  # unreadable frames to pass over in search of a good one
-_SAMPLE = 12  # frames whose times test the rate in the header
+_TESTED, _MEASURED = 12, 300  # frames whose times test the header's rate, and then replace it
+EXACT_SUFFIXES = (".mp4", ".m4v", ".mov")  # their headers list every frame, so count and rate are true
 
 
 class VideoReader(FrameSource):
@@ -66,16 +67,16 @@ class VideoReader(FrameSource):
     @functools.cached_property
     def rate(self) -> float:
         """The header's rate, unless the frames' times belie it, as in an AVI padded with empty frames."""
-        if not self._is_file:
+        if not self._is_file or self.name.lower().endswith(EXACT_SUFFIXES):
             return self._stated_rate
         capture = open_file(self.name)
         try:
             clock = frame_times(capture)
             remaining = (next(clock) for _ in iter(capture.grab, False))
-            times = list(itertools.islice(remaining, _SAMPLE))
+            times = list(itertools.islice(remaining, _TESTED))
             if len(times) < 2 or abs(times[-1] * self._stated_rate - (len(times) - 1)) < 0.5:
                 return self._stated_rate
-            times += remaining
+            times += itertools.islice(remaining, _MEASURED - _TESTED)
             return (len(times) - 1) / times[-1]
         finally:
             capture.release()
