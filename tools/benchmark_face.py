@@ -1,4 +1,4 @@
-"""The face model beside OpenCV's stock cascades: accuracy, speed for the same smallest face, and framing."""
+"""The face model beside OpenCV's stock cascades: framing, and speed for the same smallest face."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def main() -> None:
     parser.add_argument("--model", default="face")
     args = parser.parse_args()
     faces, test = cv_premap.CascadeClassifier(args.model), args.data / "faces/test.info"
-    print(describe_machine(), cv_premap.evaluate(faces, test, iou=0.3), sep="\n")
+    print(describe_machine())
 
     set_threads(1)
     default, gaps = stock("frontalface_default"), []

@@ -1,9 +1,8 @@
-"""The person model beside cv2.HOGDescriptor: speed, accuracy, the calls in existing scripts, and training."""
+"""The person model beside cv2.HOGDescriptor: speed, the calls in existing scripts, and training."""
 
 from __future__ import annotations
 
 import argparse
-import math
 import tempfile
 import time
 from functools import partial
@@ -11,7 +10,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from peers import hog_call, hog_people, score
+from peer_trials import CHANGES
+from peers import hog_call, score
 from timing import (
     FRAME_SIZES,
     describe_machine,
@@ -26,13 +26,6 @@ from training_runs import TRAINCASCADE, inria_flags, measure
 
 import cv_premap
 from cv_premap.datasets.lists import read_image_list
-
-FRAMES = {
-    "colour": lambda image: image,
-    "grey": lambda image: cv2.cvtColor(image, cv2.COLOR_BGR2GRAY),
-    "equalised grey": lambda image: cv2.equalizeHist(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)),
-    "RGB": lambda image: cv2.cvtColor(image, cv2.COLOR_BGR2RGB),
-}
 
 
 def speed(args: argparse.Namespace, people: cv_premap.CascadeClassifier) -> None:
@@ -61,30 +54,14 @@ def speed(args: argparse.Namespace, people: cv_premap.CascadeClassifier) -> None
         print_row([f"{size[0]}x{size[1]}", *means[:3], min(row[2] for row in rows), means[3]])
 
 
-def accuracy(args: argparse.Namespace, people: cv_premap.CascadeClassifier) -> None:
-    sets = [args.data / "inria/test-scenes.info", args.data / "people-validation/scenes.info"]
-    print_row(["Log-average miss", "INRIA test", "Validation"], header=True)
-    for name, convert in FRAMES.items():
-
-        def find(image: np.ndarray, convert=convert) -> tuple[np.ndarray, np.ndarray]:
-            found = people.detect(convert(image), -math.inf)
-            return found.boxes, found.scores
-
-        print_row([f"Ours, {name}", *(f"{score(find, source).log_average_miss:.1%}" for source in sets)])
-    if not args.skip_peer:
-        print_row(
-            ["HOGDescriptor", *(f"{score(hog_people, source).log_average_miss:.1%}" for source in sets)]
-        )
-
-
 def scripts(args: argparse.Namespace, people: cv_premap.CascadeClassifier) -> None:
     print_row(["detectMultiScale on INRIA test", "Recall", "False positives an image"], header=True)
-    for name, arguments in [("colour", ()), ("grey", ()), ("equalised grey", (1.3, 5)), ("grey", (1.1, 10))]:
+    for name, arguments in [("plain", ()), ("grey", ()), ("equalised", (1.3, 5)), ("grey", (1.1, 10))]:
 
         def find(
             image: np.ndarray, name: str = name, arguments: tuple = arguments
         ) -> tuple[np.ndarray, np.ndarray]:
-            boxes = np.reshape(people.detectMultiScale(FRAMES[name](image), *arguments), (-1, 4))
+            boxes = np.reshape(people.detectMultiScale(CHANGES[name](image), *arguments), (-1, 4))
             return boxes, np.zeros(len(boxes))
 
         report = score(find, args.data / "inria/test-scenes.info")
@@ -120,7 +97,7 @@ def training(args: argparse.Namespace, _: cv_premap.CascadeClassifier) -> None:
     speed(args, trained)
 
 
-PARTS = {part.__name__: part for part in (speed, accuracy, scripts, training)}
+PARTS = {part.__name__: part for part in (speed, scripts, training)}
 
 
 def main() -> None:
@@ -129,9 +106,6 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--model", default="person")
     parser.add_argument("--feature-type", default="HOG", choices=["HOG", "COV"], help="for training")
-    parser.add_argument(
-        "--skip-peer", action="store_true", help="leave out HOGDescriptor's accuracy, which is slow"
-    )
     args = parser.parse_args()
     print(describe_machine())
     for name in args.only:
