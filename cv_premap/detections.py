@@ -60,6 +60,15 @@ class Detections:
     def empty(cls, names: Sequence[str] = DEFAULT_NAMES) -> Detections:
         return cls(np.empty((0, 4), np.int32), np.empty(0), names=names)
 
+    @classmethod
+    def joined(cls, parts: Sequence[Detections]) -> Detections:
+        """The objects of one or more parts in turn. The parts come from one model, so have the same fields."""
+        joined = object.__new__(Detections)
+        for name, value in vars(parts[0]).items():
+            is_shared = value is None or name == "names"
+            vars(joined)[name] = value if is_shared else np.concatenate([vars(part)[name] for part in parts])
+        return joined
+
     def __len__(self) -> int:
         return len(self.scores)
 

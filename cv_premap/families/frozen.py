@@ -51,3 +51,8 @@ def require(valid: Array, problem: str) -> None:
     """Raise for the first row of `valid` that is not all true. `problem` has {} for its index."""
     if np.count_nonzero(valid) < valid.size:
         raise InputError(problem.format(np.argwhere(~valid)[0, 0]))
+
+
+def check_range(what: str, values: float | tuple[float, ...], least: float, most: float) -> None:
+    if not all(least <= value <= most for value in np.ravel(values)):
+        raise InputError(f"{what} must be from {least:g} to {most:g}, not {values}")

@@ -15,7 +15,10 @@ from typing import TYPE_CHECKING
 from cv_premap.forks import first_use
 
 if TYPE_CHECKING:
+    from cv_premap.kernels import augmented_crops as augmented_crops
     from cv_premap.kernels import grouping as grouping
+    from cv_premap.kernels import layers as layers
+    from cv_premap.kernels import network as network
     from cv_premap.kernels import opencv_scan as opencv_scan
     from cv_premap.kernels import premap as premap
     from cv_premap.kernels import scan as scan

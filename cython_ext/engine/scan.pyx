@@ -1,4 +1,5 @@
 """The pyramid and the scan driver, for every feature family."""
+from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int64_t, uint8_t, uint16_t
@@ -82,6 +83,19 @@ cdef class Pyramid:
 
     def __dealloc__(self):
         release(&self.buffer)
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        """The pixels of all levels, as bytes."""
+        with nogil:
+            self.fill()
+        PyBuffer_FillInfo(view, self, self.levels[0].pixels, self.buffer.size, True, flags)
+
+    def octaves(self):
+        """For each level, its first byte among the pixels, its width and its height."""
+        return [
+            (self.levels[k].pixels - self.levels[0].pixels, self.levels[k].width, self.levels[k].height)
+            for k in range(self.level_count)
+        ]
 
     def serve_only(self, const Layer[::1] layers not None):
         """Leaves out the rows that these layers do not read. They come from the only level."""

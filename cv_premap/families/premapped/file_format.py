@@ -12,7 +12,7 @@ from cv_premap.engine.reduction import Reduction
 from cv_premap.errors import InputError
 from cv_premap.families.metadata import names_from_tree, names_to_tree, options_from_tree, options_to_tree
 from cv_premap.families.premapped import version1
-from cv_premap.families.premapped.fields import Tree, entry, numbers, sequence, size
+from cv_premap.families.fields import Tree, entry, numbers, sequence, size
 from cv_premap.families.premapped.model import (
     CELL,
     CELL_CHANNELS,

@@ -15,7 +15,7 @@ from cv_premap.engine.pyramid import Colours
 from cv_premap.engine.reduction import Reduction
 from cv_premap.errors import InputError
 from cv_premap.families.description import Section, Shape
-from cv_premap.families.frozen import Frozen, require
+from cv_premap.families.frozen import Frozen, check_range, require
 from cv_premap.families.metadata import Options, checked_names, checked_options
 from cv_premap.kernels.premap_records import CELL as CELL
 from cv_premap.kernels.premap_records import DIMENSIONS as DIMENSIONS
@@ -59,9 +59,9 @@ class View(Frozen):
     regressors: Array  # WEAK, unmapped and without tables; four to a block: x, y, width, height
 
     def __post_init__(self) -> None:
-        _check_range("the window's sides", self.window, 1, 1 << 16)
-        _check_range("the cells on a window's side", self.cells, 2, MAX_CELLS)
-        _check_range("the object's sides", self.object_size, 1, 2 * CELL * MAX_CELLS)
+        check_range("the window's sides", self.window, 1, 1 << 16)
+        check_range("the cells on a window's side", self.cells, 2, MAX_CELLS)
+        check_range("the object's sides", self.object_size, 1, 2 * CELL * MAX_CELLS)
         self._freeze("stage_sizes", np.int32, (-1,))
         require(self.stage_sizes > 0, "stage {} has no weak classifiers")
         for name in ("weaks", "regressors"):
@@ -117,26 +117,26 @@ class PremappedCascade(Frozen):
         _check_name("featureType", self.feature_type, FEATURE_TYPES)
         _check_name("channels", self.channels, CHANNELS if self.feature_type == "HOG" else ["GREY"])
         _check_name("preMap", self.pre_map, MAPPINGS)
-        _check_range("the number of views", len(self.views), 1, MAX_VIEWS)
-        _check_range("firstScale", self.first_scale, 1 / 16, 1024)
-        _check_range("padding", self.padding, 0, CELL * MAX_CELLS)
-        _check_range("scaleStep", self.scale_step, 1.01, 4)
-        _check_range("overlap", self.overlap, 0, 1)
-        _check_range("minScore", self.min_score, NEVER, -NEVER)
-        _check_range("octaveScore", self.octave_score, 0, 1e6)
-        _check_range("neighbourScore", self.neighbour_score, 0, -NEVER)
-        _check_range("maxOctaves", self.max_octaves, 0, 32)
-        _check_range("agreement", self.agreement, 0, 1)
-        _check_range("maxAdjustment", self.max_adjustment, 0, 0.9)
-        _check_range("maxEnlargement", self.max_enlargement, 1, 16)
-        _check_range("scaleFactorPower", self.scale_factor_power, 0.1, 2)
-        _check_range("proposalDensity", self.proposal_density, 0, 1e5)
-        _check_range("leastProposals", self.least_proposals, 1, 1e4)
-        _check_range("proposalOverlap", self.proposal_overlap, 0, 1)
+        check_range("the number of views", len(self.views), 1, MAX_VIEWS)
+        check_range("firstScale", self.first_scale, 1 / 16, 1024)
+        check_range("padding", self.padding, 0, CELL * MAX_CELLS)
+        check_range("scaleStep", self.scale_step, 1.01, 4)
+        check_range("overlap", self.overlap, 0, 1)
+        check_range("minScore", self.min_score, NEVER, -NEVER)
+        check_range("octaveScore", self.octave_score, 0, 1e6)
+        check_range("neighbourScore", self.neighbour_score, 0, -NEVER)
+        check_range("maxOctaves", self.max_octaves, 0, 32)
+        check_range("agreement", self.agreement, 0, 1)
+        check_range("maxAdjustment", self.max_adjustment, 0, 0.9)
+        check_range("maxEnlargement", self.max_enlargement, 1, 16)
+        check_range("scaleFactorPower", self.scale_factor_power, 0.1, 2)
+        check_range("proposalDensity", self.proposal_density, 0, 1e5)
+        check_range("leastProposals", self.least_proposals, 1, 1e4)
+        check_range("proposalOverlap", self.proposal_overlap, 0, 1)
         object.__setattr__(self, "channel_gains", tuple(self.channel_gains or _CHANNEL_GAINS[self.channels]))
         if len(self.channel_gains) != CELL_CHANNELS:
             raise InputError(f"channelGains must hold {CELL_CHANNELS} numbers")
-        _check_range("channelGains", self.channel_gains, 0, 65535)
+        check_range("channelGains", self.channel_gains, 0, 65535)
         object.__setattr__(self, "names", checked_names(self.names))
         object.__setattr__(self, "options", checked_options(self.options))
 
@@ -241,8 +241,3 @@ def _contents(view: View) -> tuple[object, ...]:
 def _check_name(what: str, name: object, known: Collection[str]) -> None:
     if name not in known:
         raise InputError(f"{what} must be one of {', '.join(known)}, not {name}")
-
-
-def _check_range(what: str, values: float | tuple[float, ...], least: float, most: float) -> None:
-    if not all(least <= value <= most for value in np.ravel(values)):
-        raise InputError(f"{what} must be from {least:g} to {most:g}, not {values}")

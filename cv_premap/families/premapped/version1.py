@@ -9,7 +9,7 @@ import numpy as np
 
 from cv_premap.arrays import Array
 from cv_premap.errors import InputError
-from cv_premap.families.premapped.fields import Tree, column, entry, sequence
+from cv_premap.families.fields import Tree, column, entry, sequence
 from cv_premap.families.premapped.model import WEAK
 from cv_premap.families.premapped.packing import REGRESSOR_COLUMNS, WEAK_COLUMNS, pack
 

@@ -1,7 +1,9 @@
-"""Checked reading of the entries in a pre-mapped model's file."""
+"""Checked reading of the entries in a model's file."""
 
 from __future__ import annotations
 
+import base64
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +15,8 @@ from cv_premap.errors import InputError
 from cv_premap.families.frozen import frozen_array
 
 Tree = dict[str, Any]
+
+_PIECE = 4000  # characters; cv2.FileStorage refuses a string of 4,096
 
 
 def entry(tree: Any, key: str) -> Any:
@@ -46,3 +50,20 @@ def numbers(tree: Any, key: str, dtype: DTypeLike, *shape: int) -> Any:
 def size(tree: Any, key: str) -> Size:
     width, height = numbers(tree, key, np.int32, 2)
     return width, height
+
+
+def encoded(values: Array) -> list[str]:
+    """An array as pieces of base64, which load far faster than numerals."""
+    text = base64.b64encode(values.astype(values.dtype.newbyteorder("<")).tobytes()).decode()
+    return [text[start : start + _PIECE] for start in range(0, len(text), _PIECE)]
+
+
+def decoded(tree: Any, key: str, dtype: DTypeLike, shape: tuple[int, ...]) -> Array:
+    pieces, stored = entry(tree, key), np.dtype(dtype).newbyteorder("<")
+    try:
+        data = base64.b64decode("".join(pieces), validate=True)
+    except (TypeError, ValueError):
+        raise InputError(f"<{key}> is not base64") from None
+    if len(data) != (wanted := math.prod(shape) * stored.itemsize):
+        raise InputError(f"<{key}> holds {len(data):,} bytes, but its count needs {wanted:,}")
+    return np.frombuffer(data, stored).reshape(shape)

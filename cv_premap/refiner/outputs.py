@@ -1,0 +1,92 @@
+"""What the network's outputs mean. Places are relative to the box that the crop was cut around."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cv_premap.arrays import Array, Floats
+
+QUALITY = 0  # the logit that the moved box fits an object well
+BOX = slice(1, 5)  # the shift of the centre in box sizes, and the logarithm of each side's growth
+PLACE_UNIT = 0.2  # of box sizes, for an output of 1: about a typical correction
+LARGEST_MOVE = 1.0
+
+
+@dataclass(frozen=True)
+class Heads:
+    """Which outputs follow the quality and the box."""
+
+    class_count: int = 1
+    point_count: int = 0
+    has_angles: bool = False
+
+    @property
+    def classes(self) -> slice:
+        """A logit for each, unless there is only one."""
+        return slice(BOX.stop, BOX.stop + self.class_count * (self.class_count > 1))
+
+    @property
+    def angles(self) -> slice:
+        """The cosine and sine of the angle, and of twice the angle."""
+        return slice(self.classes.stop, self.classes.stop + 4 * self.has_angles)
+
+    @property
+    def points(self) -> slice:
+        """Each key point's x and y from the box's centre."""
+        return slice(self.angles.stop, self.angles.stop + 2 * self.point_count)
+
+    @property
+    def size(self) -> int:
+        return self.points.stop
+
+
+def moves_of(outputs: Array) -> Floats:
+    return np.asarray(np.minimum(np.maximum(outputs[:, BOX] * np.float64(PLACE_UNIT), -LARGEST_MOVE), LARGEST_MOVE))
+
+
+def growth_of(logarithms: Floats) -> Floats:
+    """A rational stand-in for exp, within 0.2% for any move. Unlike exp, it rounds alike on every CPU."""
+    even = 12 + logarithms * logarithms
+    return (even + 6 * logarithms) / (even - 6 * logarithms)
+
+
+def moved_boxes(boxes: Floats, outputs: Array) -> Floats:
+    moves, sizes = moves_of(outputs), boxes[:, 2:]
+    grown = sizes * growth_of(moves[:, 2:])
+    return np.concatenate([boxes[:, :2] + moves[:, :2] * sizes + (sizes - grown) / 2, grown], axis=1)
+
+
+def labels_and_sureness(outputs: Array, heads: Heads) -> tuple[Array, Floats]:
+    """Each box's likeliest class, and about the logit that both the box and that class are right."""
+    quality = outputs[:, QUALITY].astype(np.float64)
+    if heads.class_count == 1:
+        return np.zeros(len(outputs), np.int32), quality
+    ranked = np.sort(outputs[:, heads.classes], axis=1)
+    lead = ranked[:, -1] - ranked[:, -2]
+    # Two chances multiply, so the lower of their logits decides. This is a smooth minimum.
+    gap = np.abs(quality - lead)
+    return outputs[:, heads.classes].argmax(axis=1), np.minimum(quality, lead) - 1 / (1.2 + gap * gap)
+
+
+def points_of(boxes: Floats, outputs: Array) -> Floats:
+    """(boxes, points, 2), from the points' own outputs."""
+    offsets = outputs.reshape(len(boxes), outputs.shape[1] // 2, 2) * np.float64(PLACE_UNIT) + 0.5
+    return np.asarray(boxes[:, None, :2] + offsets * boxes[:, None, 2:])
+
+
+def angle_targets(radians: Array) -> Array:
+    return np.stack([np.cos(radians), np.sin(radians), np.cos(2 * radians), np.sin(2 * radians)], axis=1)
+
+
+def degrees_of(outputs: Array) -> Floats:
+    """From the angle's own outputs.
+
+    An object that looks the same upside down has no single direction, but twice its angle is still known. So
+    that gives the axis, and the plain angle only says which end of it to take.
+    """
+    cosine, sine, double_cosine, double_sine = outputs.astype(np.float64).T
+    axis = np.arctan2(double_sine, double_cosine) / 2
+    is_reversed = cosine * np.cos(axis) + sine * np.sin(axis) < 0
+    return np.asarray(np.round(np.degrees(axis - is_reversed * np.copysign(np.pi, axis)), 2))

@@ -1,0 +1,122 @@
+"""The refiner's step of detection: two looks at each proposed box, then one score and one suppression."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from cv_premap import kernels
+from cv_premap.arrays import Array, Floats
+from cv_premap.detections import Detections
+from cv_premap.engine import threads
+from cv_premap.engine.pyramid import workspace
+from cv_premap.engine.suppression import suppress
+from cv_premap.kernels.refiner_records import GROUP
+from cv_premap.refiner import outputs as meaning
+from cv_premap.refiner.frames import frames_around
+from cv_premap.refiner.model import Refiner
+from cv_premap.refiner.wiring import paired_rows, pixel_places, wire
+
+if TYPE_CHECKING:
+    from cv_premap.kernels.network import Network
+    from cv_premap.kernels.scan import Pyramid
+
+# Waking a thread costs about as much as this many multiplications.
+_MULTIPLICATIONS_PER_THREAD = 30_000_000
+# Size counts in a score for this many doublings of the crop's own size. Beyond that, boxes are equally rare.
+_MOST_OCTAVES = 2.0
+
+
+class Candidates(NamedTuple):
+    """Boxes after both looks, in no order, and what their scores will be made of."""
+
+    found: Detections
+    cues: Floats  # (n, CUES)
+
+
+class RefinerRunner:
+    """A refiner that is ready to run. It holds no scratch memory, so any number of threads may share it."""
+
+    def __init__(self, refiner: Refiner) -> None:
+        self.refiner = refiner
+        self._network = _compiled(refiner)
+        self._workspace_kind = kernels.network.Workspace
+        self._box_pixels = np.divide(refiner.crop, refiner.span)
+        self._crops_per_thread = max(_MULTIPLICATIONS_PER_THREAD // refiner.multiplications, 1)
+
+    def refine(self, pyramid: Pyramid, proposals: Detections, min_score: float = -math.inf) -> Detections:
+        """The objects among the proposals, best first."""
+        return self.suppress(self.scored(self.candidates(pyramid, proposals)), min_score)
+
+    def outputs(self, pyramid: Pyramid, boxes: Floats) -> Array:
+        """The network's own outputs for each box."""
+        frames, pixels = frames_around(pyramid, boxes, self._box_pixels), memoryview(pyramid)
+        outputs = np.empty((len(boxes), len(self.refiner.layers[-1].gains)), np.float32)
+
+        def run(part: slice) -> None:
+            self._network.run(pixels, frames[part], outputs[part], workspace(self._workspace_kind))
+
+        parts = max(min(threads.free_threads(), len(boxes) // self._crops_per_thread), 1)
+        share = max(math.ceil(len(boxes) / parts), 1)
+        threads.parallel_map(run, [slice(start, start + share) for start in range(0, len(boxes), share)])
+        return outputs
+
+    def look(self, pyramid: Pyramid, found: Detections) -> Detections:
+        """The same objects as the network places and names them. A score is a logit: its sureness."""
+        heads, outputs = self.refiner.heads, self.outputs(pyramid, found.boxes)
+        labels, sureness = meaning.labels_and_sureness(outputs, heads)
+        return found.replace(
+            boxes=meaning.moved_boxes(found.boxes, outputs),
+            scores=sureness,
+            labels=labels,
+            points=meaning.points_of(found.boxes, outputs[:, heads.points]) if heads.point_count else None,
+            angles=meaning.degrees_of(outputs[:, heads.angles]) if heads.has_angles else None,
+        )
+
+    def first_look(self, pyramid: Pyramid, proposals: Detections) -> Detections:
+        """Moved proposals, surest first, of which those that landed together are merged. Ids index proposals."""
+        found = self.look(pyramid, proposals).replace(ids=np.arange(len(proposals)))
+        found = found[np.argsort(-found.scores, kind="stable")]
+        votes = np.maximum(found.scores - self.refiner.least_sureness, 0) + 0.01
+        return suppress(found, votes * votes, self.refiner.merging)
+
+    def candidates(self, pyramid: Pyramid, proposals: Detections) -> Candidates:
+        """A second look, now that the object is in the middle of its crop, is surer than the first."""
+        first = self.first_look(pyramid, proposals)
+        count = int(np.count_nonzero(first.scores >= self.refiner.least_sureness))
+        found = Detections.joined([self.look(pyramid, first[:count]), first[count:]]) if count else first
+        cues = self.cues(found, first.scores, proposals.scores[first.ids])
+        support = None if proposals.support is None else proposals.support[first.ids]
+        return Candidates(found.replace(ids=None, support=support), cues)
+
+    def cues(self, found: Detections, first_sureness: Floats, cascade_scores: Floats) -> Floats:
+        areas = found.boxes[:, 2] * found.boxes[:, 3] / (self._box_pixels[0] * self._box_pixels[1])
+        fractions, exponents = np.frexp(areas)  # a logarithm in straight pieces, which every CPU rounds alike
+        cues = np.ones((len(found), len(self.refiner.cue_weights)))
+        cues[:, 0], cues[:, 1], cues[:, 2] = found.scores, first_sureness, cascade_scores
+        cues[:, 3] = np.minimum(exponents / 2 + fractions - 1, _MOST_OCTAVES)
+        return cues
+
+    def scored(self, candidates: Candidates) -> Detections:
+        """With their final scores, best first."""
+        scores = (candidates.cues * self.refiner.cue_weights).sum(axis=1)
+        return candidates.found.replace(scores=scores)[np.argsort(-scores, kind="stable")]
+
+    def suppress(self, found: Detections, min_score: float = -math.inf) -> Detections:
+        """The network has placed each box well, so those that are suppressed hardly move it."""
+        votes = np.maximum(found.scores, 0) + 0.1
+        kept = suppress(found.replace(ids=np.arange(len(found))), votes * votes, self.refiner.overlaps, min_score)
+        return kept.replace(ids=None, support=None if found.support is None else found.support[kept.ids])
+
+
+def _compiled(refiner: Refiner) -> Network:
+    """All of the network's maps lie one after another in a thread's memory."""
+    layers, start = [], 0
+    for layer, wiring in zip(refiner.layers, wire(refiner.crop, refiner.shapes, GROUP), strict=True):
+        end = start + wiring.input_size
+        places = wiring.rows + np.int32(start), wiring.steps[::2].copy(), wiring.targets + np.int32(end)
+        layers.append((*places, paired_rows(layer.weights).ravel(), layer.gains, layer.biases))
+        start = end
+    return kernels.network.Network(pixel_places(refiner.crop), start, layers)

@@ -1,0 +1,1 @@
+"""Training the refiner on the CPU."""

@@ -1,0 +1,126 @@
+"""What is settled on held-back photos: how cues make a score, how boxes are suppressed, and the threshold."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cv_premap.arrays import Array, Floats
+from cv_premap.detections import Detections
+from cv_premap.engine import threads
+from cv_premap.evaluation.curves import Curve
+from cv_premap.evaluation.matching import FALSE, HIT, IGNORED, match_voc, overlaps
+from cv_premap.refiner.model import Refiner
+from cv_premap.refiner.runner import Candidates, RefinerRunner
+from cv_premap.refiner.training import recipe
+from cv_premap.refiner.training.loss import probabilities
+from cv_premap.refiner.training.photos import Photo
+from cv_premap.refiner.training.visits import Source, Visitor
+from cv_premap.training.threshold import default_threshold
+
+_FOUND_IOU = 0.5
+_USUAL_HIT = 4.0  # the logit of a typical object, where no photo was held back to tell
+_NEWTON_STEPS = 12
+
+
+class Trial(NamedTuple):
+    """One held-back photo, and what both steps made of it."""
+
+    source: Source
+    photo: Photo  # without its pixels
+    proposals: Detections
+    candidates: Candidates
+
+
+def try_on(sources: Sequence[Source], visitor: Visitor, refiner: Refiner) -> list[Trial]:
+    runner = RefinerRunner(refiner)
+
+    def trial(source: Source) -> Trial | None:
+        photo = visitor.read(source.picture)
+        if photo is None:
+            return None
+        pyramid, proposals = visitor.propose(photo.image, 1)
+        labels_only = replace(photo.as_seen(float(np.prod(visitor.design.smallest))), image=np.empty(0))
+        return Trial(source, labels_only, proposals, runner.candidates(pyramid, proposals))
+
+    return [made for made in threads.parallel_map(trial, sources) if made]
+
+
+def calibrated(refiner: Refiner, trials: Sequence[Trial], typical_score: float) -> Refiner:
+    """With scores that are 0 at the default threshold, and `typical_score` for the median object."""
+    threshold, typical = 0.0, _USUAL_HIT
+    if _object_count(trials):
+        refiner = _with_cue_weights(_with_overlaps(refiner, trials), trials)
+        curve = refined_curve(refiner, trials)
+        if (best := default_threshold(curve)) is not None:
+            threshold = float(np.clip(best, -recipe.MOST_THRESHOLD, recipe.MOST_THRESHOLD))
+            found = curve.hits[curve.thresholds >= threshold][-1]
+            typical = float(curve.thresholds[curve.hits.searchsorted(max(found / 2, 1))])
+    weights = np.array(refiner.cue_weights)
+    weights[-1] -= threshold
+    return replace(refiner, cue_weights=tuple((weights * typical_score / max(typical - threshold, 1)).tolist()))
+
+
+def refined_curve(refiner: Refiner, trials: Sequence[Trial]) -> Curve:
+    runner = RefinerRunner(refiner)
+    return curve_of([runner.suppress(runner.scored(trial.candidates)) for trial in trials], trials)
+
+
+def curve_of(results: Sequence[Detections], trials: Sequence[Trial]) -> Curve:
+    """Of all classes together. `results` has one for each trial."""
+    outcomes = np.concatenate([np.empty(0, int), *map(_outcomes, results, trials)])
+    scores = np.concatenate([np.empty(0), *(found.scores for found in results)])
+    return Curve.of(scores, outcomes, _object_count(trials), len(trials))
+
+
+def _object_count(trials: Sequence[Trial]) -> int:
+    return sum(int(np.count_nonzero(~trial.photo.ignored)) for trial in trials)
+
+
+def _outcomes(found: Detections, trial: Trial) -> Array:
+    photo = trial.photo
+    comparable = (found.labels[:, None] == photo.labels) | photo.ignored
+    # An ignored box may be a crowd, or be drawn loosely around something tiny.
+    outcomes = match_voc(overlaps(found.boxes, photo.boxes) * comparable, photo.ignored, _FOUND_IOU)
+    in_ignored = overlaps(found.boxes, photo.boxes[photo.ignored], np.True_).max(axis=1, initial=0) > 0.3
+    unjudged = in_ignored | (not trial.source.has_background)
+    return np.where((outcomes == FALSE) & unjudged, IGNORED, outcomes)
+
+
+def _with_overlaps(refiner: Refiner, trials: Sequence[Trial]) -> Refiner:
+    choices = [refiner.overlaps._replace(cover=cover, iou=iou) for cover, iou in recipe.OVERLAP_CHOICES]
+    refiners = [refiner, *(replace(refiner, overlaps=choice) for choice in choices)]
+    precisions = [refined_curve(each, trials).average_precision() for each in refiners]
+    precisions[0] += recipe.LEAST_GAIN / _object_count(trials)
+    return refiners[int(np.argmax(precisions))]
+
+
+def _with_cue_weights(refiner: Refiner, trials: Sequence[Trial]) -> Refiner:
+    """Fitted so that a score is the logit that its box is a hit."""
+    runner, cues, outcomes = RefinerRunner(refiner), [], []
+    for trial in trials:
+        found, own_cues = trial.candidates
+        # Suppression passes each kept box's view along, so that can carry its row among the cues.
+        kept = runner.suppress(runner.scored(Candidates(found.replace(views=np.arange(len(found))), own_cues)))
+        cues.append(own_cues[kept.views])
+        outcomes.append(_outcomes(kept, trial))
+    judged = np.concatenate(outcomes) != IGNORED
+    if not judged.any():
+        return refiner
+    weights = _logistic_fit(np.vstack(cues)[judged], np.concatenate(outcomes)[judged] == HIT, np.array(refiner.cue_weights))
+    return replace(refiner, cue_weights=tuple(weights.tolist()))
+
+
+def _logistic_fit(cues: Floats, is_hit: Array, usual: Floats) -> Floats:
+    """Newton's method, with a pull towards the usual weights that is alike for cues of any scale."""
+    spreads = np.append(np.maximum(cues[:, :-1].std(axis=0), 0.1), 0.5)
+    pull, weights = np.diag(recipe.CUE_PRIOR * spreads**2 / 4), usual.copy()
+    for _ in range(_NEWTON_STEPS):
+        beliefs = probabilities(cues @ weights)
+        # The floor keeps steps short where the boxes are all but separable.
+        curvature = (cues.T * np.maximum(beliefs * (1 - beliefs), 0.02)) @ cues + pull
+        weights -= np.linalg.solve(curvature, cues.T @ (beliefs - is_hit) + pull @ (weights - usual))
+    return weights

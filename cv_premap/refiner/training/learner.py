@@ -1,0 +1,119 @@
+"""The network in training: its state, one step of learning, and the refiner that it has become."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import cast
+
+import numpy as np
+
+from cv_premap import kernels
+from cv_premap.arrays import Array
+from cv_premap.engine import threads
+from cv_premap.kernels.refiner_records import ACTIVATION_UNIT
+from cv_premap.refiner.model import NetworkLayer, Refiner
+from cv_premap.refiner.training import recipe
+from cv_premap.refiner.training.batches import Draw, draw
+from cv_premap.refiner.training.design import Design
+from cv_premap.refiner.training.examples import Examples
+from cv_premap.refiner.training.loss import Loss
+from cv_premap.refiner.training.network import EPSILON, Factors, Parameters, Shard
+from cv_premap.refiner.training.optimiser import move_hidden, move_other, rate_at
+from cv_premap.refiner.wiring import DENSE, LayerShape, in_whole_lanes, pixel_places
+
+_LARGEST_WEIGHT = 127
+
+
+class Learner:
+    def __init__(self, design: Design, rng: np.random.Generator) -> None:
+        self.steps_done = 0
+        self._design = design
+        self._loss = Loss(design.heads)
+        self._shapes = shapes = [*design.hidden, LayerShape(in_whole_lanes(self._loss.output_count), DENSE)]
+        self._parameters = Parameters.initial(design.crop, shapes, rng)
+        self._momenta, self._squares = self._parameters.zeros(), self._parameters.zeros()
+        self._moments = np.zeros((2, sum(shape.channels for shape in design.hidden)), np.float32)
+        self._gradients = [self._parameters.zeros() for _ in range(recipe.BATCH // recipe.SHARD)]
+        self._shards = threading.local()  # each thread reuses one, which so stays in its cache
+        self._pixel_places = pixel_places(design.crop)
+
+    def state(self) -> list[Array]:
+        """Every array that later steps depend on. Writing to them restores a learner."""
+        squares = [self._squares.weights[-1], *self._squares.affine]
+        return [*self._parameters.arrays(), *self._momenta.arrays(), *squares, self._moments]
+
+    def learn(self, examples: Examples, until: int, rng: np.random.Generator, on_steps: Callable[[int], object]) -> float:
+        """Takes steps until `until` are done. Returns the mean error in quality over the last of them."""
+        records, errors = examples.records, np.zeros(1)
+        factors = list(map(Factors, self._parameters.weights))
+        while self.steps_done < until:
+            batches = min(recipe.BATCHES_PER_DRAW, until - self.steps_done)
+            drawn = draw(records, batches * recipe.BATCH, self._design, rng)
+            errors = np.empty(len(drawn.examples), np.float32)
+            for batch in range(batches):
+                moments = self._take_gradients(examples.pixels, drawn, batch * recipe.BATCH, factors, errors)
+                self.steps_done += 1
+                self._follow(moments)
+                # The dense layer has most of the weights, so it starts first.
+                factors = threads.parallel_map(self._move_layer, reversed(range(len(factors))))[::-1]
+            records["error"][drawn.examples] = (records["error"][drawn.examples] + errors) / 2
+            on_steps(batches)
+        return float(errors.mean())
+
+    def refiner(self) -> Refiner:
+        """With the normalisation folded into each layer, and weights of eight bits."""
+        design, moments, layers = self._design, self._moments, []
+        for index, (shape, weights) in enumerate(zip(self._shapes, self._parameters.weights, strict=True)):
+            scales, shifts = self._parameters.affine[index].astype(np.float64)
+            if index < len(design.hidden):
+                (means, variances), moments = np.hsplit(moments, [shape.channels])
+                gains = scales / np.sqrt(variances + EPSILON)
+                biases = (shifts - gains * means) * ACTIVATION_UNIT + 0.5  # the half rounds
+            else:
+                kept = np.arange(in_whole_lanes(design.heads.size))
+                is_used = kept < design.heads.size
+                weights, biases, gains = weights[:, kept] * is_used, shifts[kept] * is_used, is_used / ACTIVATION_UNIT
+            units = np.maximum(np.abs(weights).max(axis=0), 1e-12) / _LARGEST_WEIGHT
+            layers.append(NetworkLayer(shape.stride, np.rint(weights / units), gains * units, biases))
+        return Refiner(design.crop, design.span, design.heads, tuple(layers))
+
+    def _take_gradients(self, pixels: Array, drawn: Draw, first: int, factors: list[Factors], errors: Array) -> list[Array]:
+        """Fills each shard's gradients and errors, and returns each one's moments, layer after layer."""
+
+        def run(index: int) -> Array:
+            shard, rows = self._shard(), slice(first + index * recipe.SHARD, first + (index + 1) * recipe.SHARD)
+            kernels.augmented_crops.cut(pixels, drawn.frames[rows], drawn.styles[rows], self._pixel_places, shard.inputs)
+            gradient, errors[rows] = self._loss.gradient(shard.forward(factors), drawn.targets.part(rows))
+            shard.backward(gradient, factors, self._gradients[index])
+            return np.hstack(shard.moments)
+
+        return threads.parallel_map(run, range(len(self._gradients)))
+
+    def _shard(self) -> Shard:
+        if not hasattr(self._shards, "own"):
+            self._shards.own = Shard(self._design.crop, self._shapes, recipe.SHARD, self._parameters)
+        return cast("Shard", self._shards.own)
+
+    def _follow(self, moments: list[Array]) -> None:
+        share = max(recipe.FORGETTING, 2 / (self.steps_done + 1))
+        self._moments += share * (_total(moments) / len(moments) - self._moments)
+
+    def _move_layer(self, index: int) -> Factors:
+        step, weights = self.steps_done, self._parameters.weights[index]
+        rate, gradient = rate_at(step / (self._design.steps + 1)), _total([each.weights[index] for each in self._gradients])
+        if index < len(self._design.hidden):
+            move_hidden(weights, gradient, self._momenta.weights[index], rate)
+        else:
+            move_other(weights, gradient, self._momenta.weights[index], self._squares.weights[index], rate, step)
+        gradient = _total([each.affine[index] for each in self._gradients])
+        state = self._momenta.affine[index], self._squares.affine[index]
+        move_other(self._parameters.affine[index], gradient, *state, rate, step)
+        return Factors(weights)
+
+
+def _total(arrays: list[Array]) -> Array:
+    """Added up in the first, in a fixed order."""
+    for other in arrays[1:]:
+        arrays[0] += other
+    return arrays[0]
