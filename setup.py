@@ -16,7 +16,15 @@ from setuptools.command.build_ext import build_ext
 
 PACKAGE = "cv_premap.kernels"
 SOURCES = Path("cython_ext")
-WITHOUT_LANES = ("cpu", "grouping", "nodes", "premap_records", "refiner_records", "scan_records", "suppression")
+WITHOUT_LANES = (
+    "cpu",
+    "grouping",
+    "nodes",
+    "premap_records",
+    "refiner_records",
+    "scan_records",
+    "suppression",
+)
 RUNTIME = f"{PACKAGE}._runtime"  # Cython's support code, which is otherwise most of every kernel
 DIRECTIVES = {
     "language_level": 3,

@@ -62,7 +62,7 @@ class Detections:
 
     @classmethod
     def joined(cls, parts: Sequence[Detections]) -> Detections:
-        """The objects of one or more parts in turn. The parts come from one model, so have the same fields."""
+        """The objects of one or more parts in turn, which must all have the same fields."""
         joined = object.__new__(Detections)
         for name, value in vars(parts[0]).items():
             is_shared = value is None or name == "names"

@@ -1,4 +1,4 @@
-"""The refiner's arithmetic in plain NumPy: its crops, its whole-number network, and the one that is trained."""
+"""The refiner's arithmetic in plain NumPy: its crops, and its network in detection and in training."""
 
 import numpy as np
 
@@ -29,7 +29,8 @@ def network_input(planes, frame, crop):
     padded = np.pad(planes.astype(float), ((0, 0), (0, 1), (0, 1)), "edge")
     column, row = x.astype(int), y.astype(int)
     upper, lower = (
-        padded[:, row + k, column] * (1 + column - x) + padded[:, row + k, column + 1] * (x - column) for k in (0, 1)
+        padded[:, row + k, column] * (1 + column - x) + padded[:, row + k, column + 1] * (x - column)
+        for k in (0, 1)
     )
     values = upper * (1 + row - y) + lower * (y - row)
     tone = (values[0] - values[0][inside].mean()) / (values[0][inside].std() + 4)
@@ -59,7 +60,9 @@ def whole_outputs(refiner, inputs):
 def trained_outputs(parameters, shapes, inputs):
     """In doubles, with batch normalisation."""
     maps = inputs / 256
-    for index, (shape, weights, (scale, shift)) in enumerate(zip(shapes, parameters.weights, parameters.affine, strict=True)):
+    for index, (shape, weights, (scale, shift)) in enumerate(
+        zip(shapes, parameters.weights, parameters.affine, strict=True)
+    ):
         sums = unfolded(maps, shape.stride, int(index > 0)) @ weights
         standard = (sums - sums.mean(axis=(0, 1, 2))) / np.sqrt(sums.var(axis=(0, 1, 2)) + 1e-4)
         maps = np.maximum(standard * scale + shift, 0)

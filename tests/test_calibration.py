@@ -32,7 +32,7 @@ def trained(scenes):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(run, "calibrated", spy)
         quick = {"num_stages": 15, "num_neg": 400, "augment": 6, "num_features": 20, "max_weak_count": 12}
-        return cv_premap.train(scenes[:40], feature_type="HOG", **quick), *scores
+        return cv_premap.train(scenes[:40], feature_type="HOG", refine=False, **quick), *scores
 
 
 def test_the_median_positive_scores_ten_and_few_score_under_the_threshold(trained):

@@ -26,7 +26,7 @@ from cv_premap.video.sinks import VideoWriter
 pytestmark = pytest.mark.filterwarnings("ignore:-numPos is", "ignore:the memory budget")
 
 LBP = {"feature_type": "LBP", "width": 12, "height": 28, "num_neg": 100, "max_weak_count": 3}
-HOG = {"feature_type": "HOG", "num_neg": 200, "augment": 2, "max_weak_count": 2}
+HOG = {"feature_type": "HOG", "refine": False, "num_neg": 200, "augment": 2, "max_weak_count": 2}
 
 
 @pytest.fixture(scope="module")

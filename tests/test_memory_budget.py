@@ -15,7 +15,14 @@ from cv_premap.families.premapped.training.family import PremappedFamily
 from cv_premap.training.log import TrainingLog
 from cv_premap.training.options import TrainingOptions
 
-QUICK = {"feature_type": "HOG", "num_stages": 1, "num_neg": 400, "augment": 6, "max_weak_count": 2}
+QUICK = {
+    "feature_type": "HOG",
+    "refine": False,
+    "num_stages": 1,
+    "num_neg": 400,
+    "augment": 6,
+    "max_weak_count": 2,
+}
 
 
 @pytest.fixture(scope="module")

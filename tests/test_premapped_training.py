@@ -17,6 +17,7 @@ from cv_premap.families.premapped.training.views import facing_direction, well_s
 
 QUICK = {
     "feature_type": "HOG",
+    "refine": False,
     "num_stages": 9,
     "num_neg": 400,
     "augment": 3,

@@ -103,7 +103,10 @@ def test_the_networks_gradients_are_the_numerical_ones(isa):
 def test_the_losss_gradient_is_the_numerical_one():
     rng, heads, count = np.random.default_rng(0), Heads(3, 2, True), 6
     values, weights = rng.normal(size=(count, heads.size)), rng.random((count, heads.size))
-    values[:, heads.classes], weights[:, heads.classes] = rng.dirichlet(np.ones(3), count), rng.random((count, 1))
+    values[:, heads.classes], weights[:, heads.classes] = (
+        rng.dirichlet(np.ones(3), count),
+        rng.random((count, 1)),
+    )
     boxes = UNIT_BOX + rng.normal(0, 0.1, (count, 4))
     targets = Targets(values, weights, boxes, np.arange(count) < 4, np.zeros(count, bool))
     outputs = rng.normal(0, 0.5, (count, 32))

@@ -75,6 +75,10 @@ class WindowGrid:
     def pyramid(self, image: Image, layers: Array) -> Pyramid:
         return make_pyramid(image, self.colours, int(layers["level"].max()) + 1)
 
+    def octaves(self, image: Image) -> Pyramid:
+        """A pyramid that serves any layer, and any crop: it is halved for as long as a window's step fits."""
+        return make_pyramid(image, self.colours, max((min(size_of(image)) // self.step).bit_length(), 1))
+
     def objects(self, layers: Array, hits: Array) -> tuple[Floats, Floats]:
         """The centres and sizes, in the image, of the objects that these windows stand for."""
         own = layers.take(hits["layer"])

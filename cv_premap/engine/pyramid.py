@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import threading
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
@@ -14,7 +14,9 @@ from cv_premap.kernels.scan_records import COLOURS
 from cv_premap.kernels.scan_records import LAYER as LAYER
 
 if TYPE_CHECKING:
-    from cv_premap.kernels.scan import Pyramid, Workspace
+    from cv_premap.kernels.scan import Pyramid
+
+Workspace = TypeVar("Workspace")
 
 
 class Colours(enum.IntEnum):
@@ -27,7 +29,7 @@ class Colours(enum.IntEnum):
 
 class _Workspaces(threading.local):
     def __init__(self) -> None:
-        self.by_kind: dict[type[Workspace], Workspace] = {}
+        self.by_kind: dict[type[Any], Any] = {}
 
 
 _workspaces = _Workspaces()
@@ -37,7 +39,7 @@ def workspace(kind: type[Workspace]) -> Workspace:
     """The calling thread's memory for resampling and scanning. Each instruction set has its own kind."""
     if kind not in _workspaces.by_kind:
         _workspaces.by_kind[kind] = kind()
-    return _workspaces.by_kind[kind]
+    return cast("Workspace", _workspaces.by_kind[kind])
 
 
 def make_pyramid(image: Image, colours: Colours, levels: int = 1) -> Pyramid:

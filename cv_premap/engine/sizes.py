@@ -11,6 +11,7 @@ from cv_premap.arrays import Array, Floats, Size
 from cv_premap.detections import Detections
 
 _SLACK = 1e-6  # pixels, so that rounding does not exclude a size that equals a limit
+_NEAR = 1.2  # a box's sides are unsure by about this factor
 
 
 class SizeLimits(NamedTuple):
@@ -35,6 +36,14 @@ class SizeLimits(NamedTuple):
     def allow(self, sizes: Floats) -> Array:
         """Whether each row of width and height is within the limits."""
         return np.asarray(((sizes + _SLACK >= self.least) & (sizes - _SLACK <= self.most)).all(axis=1))
+
+
+def near_limits(found: Detections, limits: SizeLimits) -> Detections:
+    """Without the objects that are clearly too small or too large."""
+    if not limits.are_set:
+        return found
+    sizes = found.boxes[:, 2:]
+    return found[np.asarray(((sizes * _NEAR >= limits.least) & (sizes / _NEAR <= limits.most)).all(axis=1))]
 
 
 def limit_sizes(found: Detections, limits: SizeLimits) -> Detections:

@@ -1,1 +1,1 @@
-"""The second step of detection: a tiny network that names, scores and places each box that a cascade proposes."""
+"""The second step of detection: a tiny network that names, scores and places each proposed box."""

@@ -39,10 +39,15 @@ def from_tree(tree: Any, class_count: int) -> Refiner:
         size(tree, "crop"),
         numbers(tree, "span", np.float64, 2),
         Heads(class_count, numbers(tree, "pointCount", np.int32), bool(numbers(tree, "hasAngles", np.int32))),
-        tuple(map(_read_layer, sequence(tree, "layers")[: MAX_LAYERS + 1])),  # one too many is enough to refuse
+        tuple(
+            map(_read_layer, sequence(tree, "layers")[: MAX_LAYERS + 1])
+        ),  # one too many is enough to refuse
         numbers(tree, "cueWeights", np.float64, len(CUES)),
         numbers(tree, "leastSureness", np.float64),
-        *(Overlaps(*numbers(tree, key, np.float64, len(Overlaps._fields))) for key in ("merging", "overlaps")),
+        *(
+            Overlaps(*numbers(tree, key, np.float64, len(Overlaps._fields)))
+            for key in ("merging", "overlaps")
+        ),
     )
 
 

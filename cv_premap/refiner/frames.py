@@ -19,7 +19,7 @@ _FINEST_STEP = 0.75
 def octaves_for(steps: Floats, count: int) -> Array:
     """Which of `count` octaves suits crops whose pixels are `steps` (n, 2) wide and high in the image."""
     _, exponents = np.frexp(np.sqrt(steps[:, 0] * steps[:, 1]) / _FINEST_STEP)
-    return np.minimum(np.maximum(exponents - 1, 0), count - 1)
+    return np.asarray(np.minimum(np.maximum(exponents - 1, 0), count - 1))
 
 
 def frames_around(pyramid: Pyramid, boxes: Floats, box_pixels: Floats) -> Array:

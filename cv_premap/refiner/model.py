@@ -22,6 +22,9 @@ MAX_POINTS = 256
 # What a box's score is made of. The network's sureness is taken on the moved box and on the proposed one.
 CUES = ("second look", "first look", "cascade score", "octaves of size", "constant")
 
+_MERGING = Overlaps(iou=0.6, iou_across_classes=0.6)
+_OVERLAPS = Overlaps(cover=0.9, iou=0.45, iou_across_classes=0.7)
+
 
 @dataclass(frozen=True, eq=False)
 class NetworkLayer(Frozen):
@@ -37,7 +40,9 @@ class NetworkLayer(Frozen):
         self._freeze("weights", np.int8, (-1, -1))
         channels = self.weights.shape[1]
         if channels % LANES or not 0 < channels <= MAX_CHANNELS:
-            raise InputError(f"a layer has {channels} channels, not a multiple of {LANES} up to {MAX_CHANNELS}")
+            raise InputError(
+                f"a layer has {channels} channels, not a multiple of {LANES} up to {MAX_CHANNELS}"
+            )
         self._freeze("gains", np.float32, (channels,))
         self._freeze("biases", np.float32, (channels,))
         check_range("a layer's gains and biases", float(np.abs([self.gains, self.biases]).max()), 0, 1e9)
@@ -53,8 +58,8 @@ class Refiner(Frozen):
     layers: tuple[NetworkLayer, ...]
     cue_weights: tuple[float, ...] = (0.7, 0.3, 0.0, 0.0, 0.0)  # for each of CUES
     least_sureness: float = -2.5  # a box under this after the first look gets no second
-    merging: Overlaps = Overlaps(iou=0.6, iou_across_classes=0.6)  # between the two looks
-    overlaps: Overlaps = Overlaps(cover=0.9, iou=0.45, iou_across_classes=0.7)  # at the end
+    merging: Overlaps = _MERGING  # between the two looks
+    overlaps: Overlaps = _OVERLAPS  # at the end
 
     def __post_init__(self) -> None:
         check_range("the crop's sides", self.crop, 8, 256)
@@ -67,8 +72,14 @@ class Refiner(Frozen):
         check_range("cueWeights", self.cue_weights, -1e6, 1e6)
         if len(self.cue_weights) != len(CUES):
             raise InputError(f"cueWeights must hold {len(CUES)} numbers")
-        if any(side % 2 for side in self.crop) or self.layers[0].stride != 2 or self.layers[-1].stride != DENSE:
-            raise InputError("a refiner needs a crop of even sides, a first stride of 2 and a dense last layer")
+        if (
+            any(side % 2 for side in self.crop)
+            or self.layers[0].stride != 2
+            or self.layers[-1].stride != DENSE
+        ):
+            raise InputError(
+                "a refiner needs a crop of even sides, a first stride of 2 and a dense last layer"
+            )
         if [len(layer.weights) for layer in self.layers] != input_counts(self.crop, self.shapes):
             raise InputError("the refiner's layers do not fit one another")
         if self.shapes[-1].channels != in_whole_lanes(self.heads.size):

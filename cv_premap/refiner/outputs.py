@@ -39,11 +39,13 @@ class Heads:
 
     @property
     def size(self) -> int:
-        return self.points.stop
+        return int(self.points.stop)
 
 
 def moves_of(outputs: Array) -> Floats:
-    return np.asarray(np.minimum(np.maximum(outputs[:, BOX] * np.float64(PLACE_UNIT), -LARGEST_MOVE), LARGEST_MOVE))
+    return np.asarray(
+        np.minimum(np.maximum(outputs[:, BOX] * np.float64(PLACE_UNIT), -LARGEST_MOVE), LARGEST_MOVE)
+    )
 
 
 def growth_of(logarithms: Floats) -> Floats:

@@ -46,9 +46,18 @@ class RefinerRunner:
         self._box_pixels = np.divide(refiner.crop, refiner.span)
         self._crops_per_thread = max(_MULTIPLICATIONS_PER_THREAD // refiner.multiplications, 1)
 
-    def refine(self, pyramid: Pyramid, proposals: Detections, min_score: float = -math.inf) -> Detections:
-        """The objects among the proposals, best first."""
-        return self.suppress(self.scored(self.candidates(pyramid, proposals)), min_score)
+    def refine(
+        self, pyramid: Pyramid, proposals: Detections, min_score: float = -math.inf, merge: bool = True
+    ) -> Detections:
+        """The objects among the proposals, best first. Without `merge`, each may have several boxes."""
+        found = self.scored(self.candidates(pyramid, proposals, merge))
+        return self.suppress(found, min_score) if merge else found[found.scores >= min_score]
+
+    def with_own_fields(self, nothing: Detections) -> Detections:
+        """An empty result, with the key points and angles that any other would have."""
+        heads = self.refiner.heads
+        points = np.empty((0, heads.point_count, 2)) if heads.point_count else None
+        return nothing.replace(points=points, angles=np.empty(0) if heads.has_angles else None)
 
     def outputs(self, pyramid: Pyramid, boxes: Floats) -> Array:
         """The network's own outputs for each box."""
@@ -75,16 +84,14 @@ class RefinerRunner:
             angles=meaning.degrees_of(outputs[:, heads.angles]) if heads.has_angles else None,
         )
 
-    def first_look(self, pyramid: Pyramid, proposals: Detections) -> Detections:
-        """Moved proposals, surest first, of which those that landed together are merged. Ids index proposals."""
-        found = self.look(pyramid, proposals).replace(ids=np.arange(len(proposals)))
-        found = found[np.argsort(-found.scores, kind="stable")]
-        votes = np.maximum(found.scores - self.refiner.least_sureness, 0) + 0.01
-        return suppress(found, votes * votes, self.refiner.merging)
-
-    def candidates(self, pyramid: Pyramid, proposals: Detections) -> Candidates:
-        """A second look, now that the object is in the middle of its crop, is surer than the first."""
-        first = self.first_look(pyramid, proposals)
+    def candidates(self, pyramid: Pyramid, proposals: Detections, merge: bool = True) -> Candidates:
+        """Boxes that land together are merged. The likely ones, now centred, get a second and surer look."""
+        # Until the end of this step, an id is the index of the proposal that a box came from.
+        first = self.look(pyramid, proposals).replace(ids=np.arange(len(proposals)))
+        first = first[np.argsort(-first.scores, kind="stable")]
+        if merge:
+            votes = np.maximum(first.scores - self.refiner.least_sureness, 0) + 0.01
+            first = suppress(first, votes * votes, self.refiner.merging)
         count = int(np.count_nonzero(first.scores >= self.refiner.least_sureness))
         found = Detections.joined([self.look(pyramid, first[:count]), first[count:]]) if count else first
         cues = self.cues(found, first.scores, proposals.scores[first.ids])
@@ -107,7 +114,9 @@ class RefinerRunner:
     def suppress(self, found: Detections, min_score: float = -math.inf) -> Detections:
         """The network has placed each box well, so those that are suppressed hardly move it."""
         votes = np.maximum(found.scores, 0) + 0.1
-        kept = suppress(found.replace(ids=np.arange(len(found))), votes * votes, self.refiner.overlaps, min_score)
+        kept = suppress(
+            found.replace(ids=np.arange(len(found))), votes * votes, self.refiner.overlaps, min_score
+        )
         return kept.replace(ids=None, support=None if found.support is None else found.support[kept.ids])
 
 

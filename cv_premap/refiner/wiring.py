@@ -1,7 +1,8 @@
 """Where each layer of the network finds its inputs and puts its outputs, for training and detection alike.
 
-A map of activations is stored crop by crop, then row by row, with each pixel's channels side by side. A map that
-a 3x3 convolution reads has a border of zeros. The first layer's input needs none, as a crop is cut a pixel larger.
+A map of activations is stored crop by crop, then row by row, with each pixel's channels side by side. A map
+that a 3x3 convolution reads has a border of zeros. The first layer's input needs none, as a crop is cut one
+pixel larger.
 """
 
 from __future__ import annotations
@@ -39,7 +40,7 @@ def in_whole_lanes(count: int) -> int:
 
 
 def pixel_places(crop: Size) -> Array:
-    """Each input pixel's column and row from the middle, (2, pixels). The filling lies outside any picture."""
+    """Each input pixel's column and row from the middle, (2, pixels). The filling lies far outside."""
     rows, columns = np.indices((crop[1] + 1, crop[0] + 1)).reshape(2, -1)
     places = np.full((2, in_whole_lanes(len(rows))), 1e5, np.float32)
     places[:, : len(rows)] = columns - crop[0] / 2, rows - crop[1] / 2
@@ -77,7 +78,10 @@ def wire(crop: Size, shapes: Sequence[LayerShape], crops: int) -> list[Wiring]:
         if shape.stride == DENSE:
             rows, steps = places[:, 0, 0, 0], places[0]
         else:
-            rows, steps = places[:, :: shape.stride, :: shape.stride, 0][:, :height, :width], places[0, :3, :3]
+            rows, steps = (
+                places[:, :: shape.stride, :: shape.stride, 0][:, :height, :width],
+                places[0, :3, :3],
+            )
         border = int(following.stride != DENSE)
         places = _map(crops, height + 2 * border, width + 2 * border, shape.channels)
         targets = places[:, border : border + height, border : border + width, 0]

@@ -6,7 +6,7 @@ import numpy as np
 
 from cv_premap.evaluation.curves import Curve
 
-# In the F-measure that is maximised, recall counts this much beside precision. A false box bothers users more.
+# In the F-measure that is maximised, recall counts this much beside precision. False boxes annoy more.
 _RECALL_WEIGHT = 0.7
 # Thresholds within this of the best F-measure count as equally good, since few photos cannot tell them apart.
 _TOLERANCE = 0.01
@@ -22,3 +22,9 @@ def default_threshold(curve: Curve) -> float | None:
     # Any threshold down to the next score keeps the same boxes.
     lowest = curve.thresholds[min(good[-1] + 1, len(measures) - 1)]
     return float(curve.thresholds[good[0]] + lowest) / 2
+
+
+def typical_score(curve: Curve, threshold: float) -> float:
+    """That of the median object among those that reach the threshold."""
+    found = curve.hits[curve.thresholds >= threshold][-1]
+    return float(curve.thresholds[curve.hits.searchsorted(max(found / 2, 1))])

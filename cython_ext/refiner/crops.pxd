@@ -51,7 +51,7 @@ cdef inline void sample_crop(const uint8_t* pixels, const Frame* frame, Crop* cr
     cdef Py_ssize_t plane_size = <Py_ssize_t>frame.width * frame.height
     cdef const uint8_t* source
     cdef uint16_t upper_pair = 0, lower_pair = 0
-    cdef F32 u, v, x, y
+    cdef F32 u, v, x, y, inside
     cdef I32 column, row, four
     cdef int first = 0, count, i, plane
     while first < crop.count:
@@ -60,13 +60,9 @@ cdef inline void sample_crop(const uint8_t* pixels, const Frame* frame, Crop* cr
             u, v = load(crop.columns + first + i), load(crop.rows + first + i)
             x = f32(frame.centre[0]) + u * f32(frame.across[0]) + v * f32(frame.down[0])
             y = f32(frame.centre[1]) + u * f32(frame.across[1]) + v * f32(frame.down[1])
-            store(
-                &crop.inside[first + i],
-                between(
-                    x, frame.bounds[0], frame.bounds[2],
-                    between(y, frame.bounds[1], frame.bounds[3], where_less(v, f32(MOST_PIXELS), f32(1), f32(0))),
-                ),
-            )
+            inside = where_less(v, f32(MOST_PIXELS), f32(1), f32(0))
+            inside = between(y, frame.bounds[1], frame.bounds[3], inside)
+            store(&crop.inside[first + i], between(x, frame.bounds[0], frame.bounds[2], inside))
             # In this order a coordinate that is not a number becomes 0.
             x = minimum(maximum(x - f32(0.5), f32(0)), f32(frame.width - 1))
             y = minimum(maximum(y - f32(0.5), f32(0)), f32(frame.height - 1))

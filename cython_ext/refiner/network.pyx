@@ -106,12 +106,13 @@ cdef class Network:
             workspace.owner = self.token
         crop.count = self.pixel_places.shape[1]
         crop.columns, crop.rows = &self.pixel_places[0, 0], &self.pixel_places[1, 0]
+        cdef Py_ssize_t input_size = crop.count * <int>INPUT_CHANNELS
         with nogil:
             while first < frames.shape[0]:
                 count = min(<Py_ssize_t>GROUP, frames.shape[0] - first)
                 for i in range(count):
                     sample_crop(&pixels[0], &frames[first + i], crop)
-                    write_input(crop, frames[first + i].stretch, activations + i * crop.count * INPUT_CHANNELS)
+                    write_input(crop, frames[first + i].stretch, activations + i * input_size)
                 for index in range(last):
                     run_layer(self.layers[index], count, activations, NULL)
                 run_layer(self.layers[last], count, activations, results)

@@ -17,13 +17,14 @@ cdef inline U32 next_random(U32 state) noexcept nogil:
 cdef inline void restyle(Crop* crop, const Style* style) noexcept nogil:
     cdef uint32_t seeds[16]
     cdef F32 tone, first, second, u, v, hidden
-    cdef int i
+    cdef int i, k
     for i in range(16):
         seeds[i] = (style.seed + i) * 2654435761U | 1  # Knuth's multiplier spreads neighbouring seeds
     cdef U32 state = load(&seeds[0])
     for i in range(0, crop.count, 16):
         u, v = load(crop.columns + i), load(crop.rows + i)
-        hidden = between(u, style.hidden[0], style.hidden[2], between(v, style.hidden[1], style.hidden[3], f32(1)))
+        hidden = between(v, style.hidden[1], style.hidden[3], f32(1))
+        hidden = between(u, style.hidden[0], style.hidden[2], hidden)
         tone = blend(load(&crop.planes[0][i]), f32(style.paint), hidden)
         tone = tone * (f32(style.contrast) + tone * f32(style.bend / 128))
         state = next_random(state)
@@ -31,13 +32,14 @@ cdef inline void restyle(Crop* crop, const Style* style) noexcept nogil:
         store(&crop.planes[0][i], tone + u * f32(style.light[0]) + v * f32(style.light[1]))
         first = load(&crop.planes[1][i]) * (f32(1) - hidden)
         second = load(&crop.planes[2][i]) * (f32(1) - hidden)
-        store(&crop.planes[1][i], first * f32(style.colours[0]) + second * f32(style.colours[1]) + f32(style.cast[0]))
-        store(&crop.planes[2][i], first * f32(style.colours[2]) + second * f32(style.colours[3]) + f32(style.cast[1]))
+        for k in range(2):
+            tone = first * f32(style.colours[2 * k]) + second * f32(style.colours[2 * k + 1])
+            store(&crop.planes[1 + k][i], tone + f32(style.cast[k]))
 
 
 def cut(
-    const uint8_t[::1] pixels, const Frame[::1] frames, const Style[::1] styles, const float[:, ::1] pixel_places,
-    int16_t[::1] inputs,
+    const uint8_t[::1] pixels, const Frame[::1] frames, const Style[::1] styles,
+    const float[:, ::1] pixel_places, int16_t[::1] inputs,
 ):
     """Fills `inputs` with one crop after another."""
     cdef Buffer buffer = Buffer(NULL, 0)

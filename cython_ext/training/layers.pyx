@@ -1,15 +1,15 @@
 """The arithmetic of training the refiner's network.
 
-The forward pass and both gradients are the detector's own product of 16-bit numbers. Weights and gradients are
-scaled to that range as they are needed, and everything between two products is done in floats.
+The forward pass and both gradients are the detector's own product of 16-bit numbers. Weights and gradients
+are scaled to that range as they are needed, and everything between two products is done in floats.
 """
 from libc.stdint cimport int16_t, int32_t
 
 from refiner.records cimport ACTIVATION_UNIT, LARGEST_ACTIVATION
 from refiner.tiles cimport MOST_TILE_ROWS, Operands, has_wide_tiles, store_narrowed, sum_tile, tile_rows
 from simd.lanes cimport (
-    F32, I32, absolute, f32, i32, lane, load, maximum, minimum, multiply_add, square_root, store, to_f32, to_i32,
-    where_less, zip_high, zip_low,
+    F32, I32, absolute, f32, i32, lane, load, maximum, minimum, multiply_add, square_root, store, to_f32,
+    to_i32, where_less, zip_high, zip_low,
 )
 
 
@@ -58,14 +58,17 @@ cdef void sum_piece(Operands of, Result result) noexcept nogil:
 
 
 def product(
-    const int16_t[::1] left, const int32_t[::1] rows, const int32_t[::1] steps, const int16_t[:, :, ::1] right,
-    float scale, float[::1] values, const int32_t[::1] value_rows, const int32_t[::1] value_columns, bint add,
+    const int16_t[::1] left, const int32_t[::1] rows, const int32_t[::1] steps,
+    const int16_t[:, :, ::1] right, float scale, float[::1] values, const int32_t[::1] value_rows,
+    const int32_t[::1] value_columns, bint add,
 ):
     """Puts the scaled product into `values`, or adds it to them.
 
     Row i's j-th lane of columns goes to value_rows[i] + value_columns[j].
     """
-    cdef Operands of = Operands(&left[0], &rows[0], &steps[0], &right[0, 0, 0], rows.shape[0], 0, right.shape[1])
+    cdef Operands of = Operands(
+        &left[0], &rows[0], &steps[0], &right[0, 0, 0], rows.shape[0], 0, right.shape[1]
+    )
     cdef Result result = Result(&values[0], &value_rows[0], &value_columns[0], scale, add)
     cdef Py_ssize_t remaining = steps.shape[0]
     with nogil:
@@ -80,7 +83,7 @@ def product(
 
 def quantise(const float[::1] values, int16_t[::1] whole):
     """Fills `whole` with the values, scaled to the range of a factor. Returns what 1 then stands for."""
-    cdef F32 largest = f32(1e-30), gain
+    cdef F32 largest = f32(1e-30), gain, raised
     cdef float most = 0
     cdef Py_ssize_t i
     with nogil:
@@ -91,15 +94,13 @@ def quantise(const float[::1] values, int16_t[::1] whole):
         gain = f32(<float>LARGEST_FACTOR / most)
         for i in range(0, values.shape[0], 16):
             # Conversion cuts towards zero, so values are made positive for it to round them.
-            store_narrowed(
-                &whole[i],
-                to_i32(multiply_add(load(&values[i]), gain, f32(<float>LARGEST_FACTOR + 0.5))) - i32(LARGEST_FACTOR),
-            )
+            raised = multiply_add(load(&values[i]), gain, f32(<float>LARGEST_FACTOR + 0.5))
+            store_narrowed(&whole[i], to_i32(raised) - i32(LARGEST_FACTOR))
     return most / <float>LARGEST_FACTOR
 
 
 def pair_halves(const int16_t[::1] values, int16_t[::1] paired):
-    """Puts each value of the second half beside its match in the first, for a product that sums over crops."""
+    """Puts each value of the second half beside its match in the first, for a sum over crops."""
     cdef Py_ssize_t i, half = values.shape[0] // 2
     with nogil:
         for i in range(0, half, 32):

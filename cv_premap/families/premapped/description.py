@@ -19,6 +19,15 @@ def sections(model: PremappedCascade) -> Iterator[Section]:
             "Least score": f"{model.min_score:.4g} by default",
         }
     )
+    if refiner := model.refiner:
+        facts = {
+            "Crop": size_text(refiner.crop),
+            "Channels": ", ".join(str(shape.channels) for shape in refiner.shapes[:-1]),
+            "Multiplications": f"{refiner.multiplications:,} for each look at a box",
+            "Key points": str(refiner.heads.point_count),
+            "Angles": "yes" if refiner.heads.has_angles else "no",
+        }
+        yield Section(facts, None, "Refiner")
     for index, view in enumerate(model.views):
         smallest = view.object_size[0] * model.first_scale, view.object_size[1] * model.first_scale
         facts = {

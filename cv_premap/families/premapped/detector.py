@@ -1,7 +1,8 @@
 """Detection with a pre-mapped cascade, as a chain of steps that can also be called one by one.
 
 They are `plan`, `scan`, `to_boxes`, `limit_sizes`, `suppress` and `round_and_clip`. The steps from
-`to_boxes` on give `Detections`, whose boxes are floats until the last.
+`to_boxes` on give `Detections`, whose boxes are floats until the last. A model with a refiner has `propose`
+and the refiner's step in place of `suppress`.
 """
 
 from __future__ import annotations
@@ -18,11 +19,12 @@ from cv_premap.engine.clipping import round_and_clip
 from cv_premap.engine.grid import size_of
 from cv_premap.engine.reduction import shrunk
 from cv_premap.engine.scan import scan
-from cv_premap.engine.sizes import SizeLimits, limit_sizes
+from cv_premap.engine.sizes import SizeLimits, limit_sizes, near_limits
 from cv_premap.engine.suppression import Overlaps, suppress
 from cv_premap.families.premapped.layers import LayerPlan, plan_layers
 from cv_premap.families.premapped.model import FEATURE_TYPES, MAPPINGS, PremappedCascade
 from cv_premap.families.premapped.proposals import select_proposals
+from cv_premap.refiner.runner import RefinerRunner
 
 if TYPE_CHECKING:
     from cv_premap.kernels.premap import CompiledModel
@@ -50,7 +52,9 @@ class PremappedDetector:
         self.scanner = compile_cascade(model)
         self.grid = model.grid
         self._windows = tuple(view.window for view in model.views)
-        self._nothing = Detections.empty(model.names).replace(views=[], support=[])
+        self.refiner = RefinerRunner(model.refiner) if model.refiner else None
+        nothing = Detections.empty(model.names).replace(views=[], support=[])
+        self._nothing = self.refiner.with_own_fields(nothing) if self.refiner else nothing
 
     def __reduce__(self) -> tuple[type[PremappedDetector], tuple[PremappedCascade]]:
         return PremappedDetector, (self.model,)
@@ -145,9 +149,17 @@ class PremappedDetector:
         plan = self.plan(size_of(image), scale_step, limits)
         if not len(plan.layers):
             return self._nothing
-        hits = self.scan(self.grid.pyramid(image, plan.layers), plan)
-        if not len(hits) or hits["score"].max() < min_score:
-            return self._nothing
-        found = limit_sizes(self.to_boxes(hits, plan), limits)
-        found = self.suppress(found, min_score) if merge else found[found.scores >= min_score]
+        if self.refiner:
+            pyramid = self.grid.octaves(image)
+            proposals = self.propose(pyramid, plan)
+            if not len(proposals):
+                return self._nothing
+            found = self.refiner.refine(pyramid, proposals, min_score, merge)
+            found = limit_sizes(near_limits(found, limits), limits)
+        else:
+            hits = self.scan(self.grid.pyramid(image, plan.layers), plan)
+            if not len(hits) or hits["score"].max() < min_score:
+                return self._nothing
+            found = limit_sizes(self.to_boxes(hits, plan), limits)
+            found = self.suppress(found, min_score) if merge else found[found.scores >= min_score]
         return round_and_clip(found, size_of(image))

@@ -10,9 +10,9 @@ import numpy as np
 from cv_premap.arrays import Array
 from cv_premap.engine.reduction import Reduction
 from cv_premap.errors import InputError
+from cv_premap.families.fields import Tree, entry, numbers, sequence, size
 from cv_premap.families.metadata import names_from_tree, names_to_tree, options_from_tree, options_to_tree
 from cv_premap.families.premapped import version1
-from cv_premap.families.fields import Tree, entry, numbers, sequence, size
 from cv_premap.families.premapped.model import (
     CELL,
     CELL_CHANNELS,
@@ -22,6 +22,7 @@ from cv_premap.families.premapped.model import (
     mirror_view,
 )
 from cv_premap.families.premapped.packing import REGRESSOR_COLUMNS, WEAK_COLUMNS, pack, unpack
+from cv_premap.refiner import file_format as refiner_format
 
 FORMAT_VERSION = 2
 STAGE_TYPE = "PREMAP_BOOST"  # OpenCV refuses any but BOOST
@@ -69,13 +70,12 @@ def to_tree(model: PremappedCascade) -> Tree:
         },
         "detectionParams": detection | {"padding": model.padding},
         "views": [_view_tree(model, index) for index in range(len(model.views))],
-    }
+    } | ({"refiner": refiner_format.to_tree(model.refiner)} if model.refiner else {})
 
 
 def from_tree(tree: Any) -> PremappedCascade:
     tree = _current(tree, version1.upgrade_model)
-    if "refiner" in tree:
-        raise InputError("this model has a refiner, which this release cannot run; upgrade cv-premap")
+    names = names_from_tree(entry(tree, "classes"))
     features, detection = entry(tree, "featureParams"), entry(tree, "detectionParams")
     if entry(features, "cellSize") != CELL:
         raise InputError(f"<cellSize> must be {CELL}")
@@ -92,7 +92,8 @@ def from_tree(tree: Any) -> PremappedCascade:
         padding=padding,
         reduction=_read_reduction(detection),
         channel_gains=numbers(features, "channelGains", np.int32, CELL_CHANNELS),
-        names=names_from_tree(entry(tree, "classes")),
+        names=names,
+        refiner=refiner_format.from_tree(tree["refiner"], len(names)) if "refiner" in tree else None,
         options=options_from_tree(entry(tree, "trainingOptions")),
         **{name: numbers(detection, key, np.float64) for name, key in keys.items()},
     )

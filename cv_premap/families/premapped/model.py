@@ -28,6 +28,7 @@ from cv_premap.kernels.premap_records import WEAK as WEAK
 
 if TYPE_CHECKING:
     from cv_premap.families.premapped.detector import PremappedDetector
+    from cv_premap.refiner.model import Refiner
 
 CHANNELS = ("HOG", "GREY", "COLOUR")
 
@@ -112,6 +113,7 @@ class PremappedCascade(Frozen):
     channel_gains: tuple[int, ...] = ()  # left out, they are the usual ones for `channels`
     names: tuple[str, ...] = DEFAULT_NAMES
     options: Options = field(default_factory=dict)
+    refiner: Refiner | None = None  # with one, the views only propose boxes, and the scores are its own
 
     def __post_init__(self) -> None:
         _check_name("featureType", self.feature_type, FEATURE_TYPES)
@@ -138,6 +140,8 @@ class PremappedCascade(Frozen):
             raise InputError(f"channelGains must hold {CELL_CHANNELS} numbers")
         check_range("channelGains", self.channel_gains, 0, 65535)
         object.__setattr__(self, "names", checked_names(self.names))
+        if self.refiner and self.refiner.heads.class_count != len(self.names):
+            raise InputError("the refiner's classes are not those that the model names")
         object.__setattr__(self, "options", checked_options(self.options))
 
     @property

@@ -23,7 +23,9 @@ def pack(records: Array, columns: Mapping[str, str]) -> Tree:
 def unpack(tree: Any, columns: Mapping[str, str]) -> Array:
     count = numbers(tree, "count", np.int32)
     # The lengths are checked first, so that a false count reserves no memory.
-    data = {name: decoded(tree, key, WEAK[name].base, (count, *WEAK[name].shape)) for name, key in columns.items()}
+    data = {
+        name: decoded(tree, key, WEAK[name].base, (count, *WEAK[name].shape)) for name, key in columns.items()
+    }
     records = np.zeros(count, WEAK)
     for name, values in data.items():
         records[name] = values

@@ -32,10 +32,12 @@ def draw(records: Array, count: int, design: Design, rng: np.random.Generator) -
     chosen = _choose(records, count, rng)
     drawn = records[chosen]
     frames, kinds = drawn["frame"].copy(), drawn["kind"]
-    truths = _cut_off(drawn["truth"].astype(np.float64), frames["bounds"], rng)
-    boxes = np.where((kinds == TRUE_BOX)[:, None], truths, drawn["box"])
+    _cut_off(frames["bounds"], drawn["truth"], rng)
+    truths, boxes = (_within(drawn[name].astype(np.float64), frames["bounds"]) for name in ("truth", "box"))
     noise = np.clip(rng.standard_normal((count, 6)), -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
-    growth = np.take(recipe.JITTER_SIZES, kinds)[:, None] * (noise[:, :1] + recipe.JITTER_ASPECT * noise[:, 1:3])
+    growth = np.take(recipe.JITTER_SIZES, kinds)[:, None] * (
+        noise[:, :1] + recipe.JITTER_ASPECT * noise[:, 1:3]
+    )
     shifts = np.take(recipe.JITTER_SHIFTS, kinds)[:, None] * noise[:, 3:5]
     centres, sizes = boxes[:, :2] + boxes[:, 2:] * (0.5 + shifts), boxes[:, 2:] * np.exp(growth)
     leans = recipe.LEAN * noise[:, 5]
@@ -66,7 +68,10 @@ def draw(records: Array, count: int, design: Design, rng: np.random.Generator) -
         values[np.arange(count), heads.classes.start + drawn["label"]] += 1 - recipe.LABEL_SMOOTHING
         weights[:, heads.classes] = recipe.CLASS_WEIGHT * detail
     if heads.has_angles:
-        values[:, heads.angles], weights[:, heads.angles] = angle_targets(angles), recipe.ANGLE_WEIGHT * detail
+        values[:, heads.angles], weights[:, heads.angles] = (
+            angle_targets(angles),
+            recipe.ANGLE_WEIGHT * detail,
+        )
     if heads.point_count:
         points = relative(drawn["points"]).reshape(count, -1) / PLACE_UNIT
         values[:, heads.points] = np.nan_to_num(points)
@@ -83,19 +88,27 @@ def _choose(records: Array, count: int, rng: np.random.Generator) -> Array:
     weights = (records["error"] + np.take((4, 4, 1), kinds) * recipe.EASY_WEIGHT) * rarity
     totals = np.maximum(np.bincount(kinds, weights, len(recipe.KIND_SHARES)), 1e-9)
     shares = (weights * (recipe.KIND_SHARES / totals)[kinds]).cumsum()
-    return rng.permutation(shares.searchsorted((np.arange(count) + rng.random()) * (shares[-1] / (count + 1))))
+    return rng.permutation(
+        shares.searchsorted((np.arange(count) + rng.random()) * (shares[-1] / (count + 1)))
+    )
 
 
-def _cut_off(truths: Floats, bounds: Array, rng: np.random.Generator) -> Floats:
-    """Moves one of some crops' `bounds` up to or into the box, and returns what is left of each box."""
+def _cut_off(bounds: Array, truths: Array, rng: np.random.Generator) -> None:
+    """Moves one of some crops' `bounds` up to or into the box."""
     cut = np.flatnonzero(rng.random(len(truths)) < recipe.CUT_SHARE)
     sides, depths = rng.integers(4, size=len(cut)), rng.uniform(-0.2, recipe.MOST_CUT, len(cut))
     axes, is_far = sides % 2, sides >= 2
     edges = truths[cut, axes] + truths[cut, axes + 2] * np.where(is_far, 1 - depths, depths)
-    bounds[cut, sides] = np.where(is_far, np.minimum(bounds[cut, sides], edges), np.maximum(bounds[cut, sides], edges))
-    truths[cut] = clipped(truths[cut], bounds[cut])
-    truths[:, 2:] = np.maximum(truths[:, 2:], 1)
-    return truths
+    bounds[cut, sides] = np.where(
+        is_far, np.minimum(bounds[cut, sides], edges), np.maximum(bounds[cut, sides], edges)
+    )
+
+
+def _within(boxes: Floats, bounds: Array) -> Floats:
+    """Labels and proposals both end at the picture's edge. Some of each box is always left."""
+    inside = clipped(boxes, bounds)
+    inside[:, 2:] = np.maximum(inside[:, 2:], boxes[:, 2:] / 4)
+    return inside
 
 
 def _styles(count: int, design: Design, rng: np.random.Generator) -> Array:
@@ -110,6 +123,9 @@ def _styles(count: int, design: Design, rng: np.random.Generator) -> Array:
     centres = rng.uniform(-0.5, 0.5, (count, 2)) * crop
     halves = rng.uniform(0.3, 1, (count, 2)) * recipe.MOST_HIDDEN * crop
     halves *= rng.random((count, 1)) < recipe.HIDDEN_SHARE
-    styles["hidden"], styles["paint"] = np.hstack([centres - halves, centres + halves]), rng.uniform(-80, 110, count)
+    styles["hidden"], styles["paint"] = (
+        np.hstack([centres - halves, centres + halves]),
+        rng.uniform(-80, 110, count),
+    )
     styles["seed"] = rng.integers(1 << 31, size=count)
     return styles

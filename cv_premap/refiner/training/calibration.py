@@ -19,7 +19,7 @@ from cv_premap.refiner.training import recipe
 from cv_premap.refiner.training.loss import probabilities
 from cv_premap.refiner.training.photos import Photo
 from cv_premap.refiner.training.visits import Source, Visitor
-from cv_premap.training.threshold import default_threshold
+from cv_premap.training.threshold import default_threshold, typical_score
 
 _FOUND_IOU = 0.5
 _USUAL_HIT = 4.0  # the logit of a typical object, where no photo was held back to tell
@@ -49,19 +49,20 @@ def try_on(sources: Sequence[Source], visitor: Visitor, refiner: Refiner) -> lis
     return [made for made in threads.parallel_map(trial, sources) if made]
 
 
-def calibrated(refiner: Refiner, trials: Sequence[Trial], typical_score: float) -> Refiner:
-    """With scores that are 0 at the default threshold, and `typical_score` for the median object."""
+def calibrated(refiner: Refiner, trials: Sequence[Trial], wanted_typical: float) -> Refiner:
+    """With scores that are 0 at the default threshold, and `wanted_typical` for the median object."""
     threshold, typical = 0.0, _USUAL_HIT
     if _object_count(trials):
         refiner = _with_cue_weights(_with_overlaps(refiner, trials), trials)
         curve = refined_curve(refiner, trials)
         if (best := default_threshold(curve)) is not None:
             threshold = float(np.clip(best, -recipe.MOST_THRESHOLD, recipe.MOST_THRESHOLD))
-            found = curve.hits[curve.thresholds >= threshold][-1]
-            typical = float(curve.thresholds[curve.hits.searchsorted(max(found / 2, 1))])
+            typical = typical_score(curve, threshold)
     weights = np.array(refiner.cue_weights)
     weights[-1] -= threshold
-    return replace(refiner, cue_weights=tuple((weights * typical_score / max(typical - threshold, 1)).tolist()))
+    return replace(
+        refiner, cue_weights=tuple((weights * wanted_typical / max(typical - threshold, 1)).tolist())
+    )
 
 
 def refined_curve(refiner: Refiner, trials: Sequence[Trial]) -> Curve:
@@ -85,7 +86,9 @@ def _outcomes(found: Detections, trial: Trial) -> Array:
     comparable = (found.labels[:, None] == photo.labels) | photo.ignored
     # An ignored box may be a crowd, or be drawn loosely around something tiny.
     outcomes = match_voc(overlaps(found.boxes, photo.boxes) * comparable, photo.ignored, _FOUND_IOU)
-    in_ignored = overlaps(found.boxes, photo.boxes[photo.ignored], np.True_).max(axis=1, initial=0) > 0.3
+    in_ignored = (
+        overlaps(found.boxes, photo.boxes[photo.ignored], np.array(True)).max(axis=1, initial=0) > 0.3
+    )
     unjudged = in_ignored | (not trial.source.has_background)
     return np.where((outcomes == FALSE) & unjudged, IGNORED, outcomes)
 
@@ -104,20 +107,26 @@ def _with_cue_weights(refiner: Refiner, trials: Sequence[Trial]) -> Refiner:
     for trial in trials:
         found, own_cues = trial.candidates
         # Suppression passes each kept box's view along, so that can carry its row among the cues.
-        kept = runner.suppress(runner.scored(Candidates(found.replace(views=np.arange(len(found))), own_cues)))
+        kept = runner.suppress(
+            runner.scored(Candidates(found.replace(views=np.arange(len(found))), own_cues))
+        )
         cues.append(own_cues[kept.views])
         outcomes.append(_outcomes(kept, trial))
     judged = np.concatenate(outcomes) != IGNORED
     if not judged.any():
         return refiner
-    weights = _logistic_fit(np.vstack(cues)[judged], np.concatenate(outcomes)[judged] == HIT, np.array(refiner.cue_weights))
+    weights = _logistic_fit(
+        np.vstack(cues)[judged], np.concatenate(outcomes)[judged] == HIT, np.array(refiner.cue_weights)
+    )
     return replace(refiner, cue_weights=tuple(weights.tolist()))
 
 
 def _logistic_fit(cues: Floats, is_hit: Array, usual: Floats) -> Floats:
     """Newton's method, with a pull towards the usual weights that is alike for cues of any scale."""
+    centring = np.eye(len(usual))
+    centring[-1] = cues.mean(axis=0)  # the constant is pulled as if the cues were centred
     spreads = np.append(np.maximum(cues[:, :-1].std(axis=0), 0.1), 0.5)
-    pull, weights = np.diag(recipe.CUE_PRIOR * spreads**2 / 4), usual.copy()
+    pull, weights = centring.T @ np.diag(recipe.CUE_PRIOR * spreads**2 / 4) @ centring, usual.copy()
     for _ in range(_NEWTON_STEPS):
         beliefs = probabilities(cues @ weights)
         # The floor keeps steps short where the boxes are all but separable.

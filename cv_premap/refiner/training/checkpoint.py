@@ -27,7 +27,7 @@ class RefinerCheckpoint:
         write_atomically(self.path, content.getvalue())
 
     def restore(self, learner: Learner) -> int:
-        """Brings the learner to where the file left off, if it is this refiner's, and returns the visits done."""
+        """Brings the learner to where this refiner's file left off, if any, and returns the visits done."""
         if not self.path.exists():
             return 0
         try:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cv_premap.arrays import Floats, Size
-from cv_premap.refiner.outputs import Heads
 from cv_premap.datasets.rotation import random_angles, turned_sizes
+from cv_premap.refiner.outputs import Heads
 from cv_premap.refiner.training import recipe
 from cv_premap.refiner.wiring import LayerShape, multiplications
 
@@ -35,7 +35,13 @@ class Design:
 
 
 def choose_design(
-    sizes: Floats, photos: int, heads: Heads, smallest: tuple[float, float], mirror: bool, rotation: float, steps: int | None
+    sizes: Floats,
+    photos: int,
+    heads: Heads,
+    smallest: tuple[float, float],
+    mirror: bool,
+    rotation: float,
+    steps: int | None,
 ) -> Design:
     """For objects of these `sizes` (n, 2), which are spread over so many photos."""
     sizes = turned_sizes(sizes, random_angles(rotation, len(sizes), np.random.default_rng(0)))

@@ -56,7 +56,9 @@ def example_type(point_count: int) -> np.dtype[np.void]:
     )
 
 
-def cut_examples(pyramid: Pyramid, photo: Photo, picks: Picks, design: Design, rng: np.random.Generator) -> Examples:
+def cut_examples(
+    pyramid: Pyramid, photo: Photo, picks: Picks, design: Design, rng: np.random.Generator
+) -> Examples:
     octaves, count = np.array(pyramid.octaves()), len(picks.boxes)
     steps = picks.boxes[:, 2:] / design.box_pixels
     chosen = octaves_for(steps * 2 ** rng.uniform(*recipe.OCTAVE_JITTER, (count, 1)), len(octaves))
@@ -84,7 +86,7 @@ def cut_examples(pyramid: Pyramid, photo: Photo, picks: Picks, design: Design, r
     background = picks.kinds == BACKGROUND
     records["truth"][background], records["upright_size"][background] = records["box"][background], 1
 
-    source = np.frombuffer(pyramid, np.uint8)
+    source = np.frombuffer(memoryview(pyramid), np.uint8)
     levels = [source[start:][: pyramid.planes * w * h].reshape(-1, h, w) for start, w, h in octaves.tolist()]
     pieces = [
         levels[level][:, top:bottom, left:right]
@@ -94,7 +96,7 @@ def cut_examples(pyramid: Pyramid, photo: Photo, picks: Picks, design: Design, r
 
 
 class ExampleStore:
-    """Holds examples up to a number of bytes. Memory that is never filled is never touched, so costs nothing."""
+    """Holds examples up to a number of bytes. Memory that is never filled costs nothing."""
 
     def __init__(self, size: int) -> None:
         self.pixels = np.empty(size + 1, np.uint8)  # a crop may read one byte past its source

@@ -43,7 +43,9 @@ class Learner:
         squares = [self._squares.weights[-1], *self._squares.affine]
         return [*self._parameters.arrays(), *self._momenta.arrays(), *squares, self._moments]
 
-    def learn(self, examples: Examples, until: int, rng: np.random.Generator, on_steps: Callable[[int], object]) -> float:
+    def learn(
+        self, examples: Examples, until: int, rng: np.random.Generator, on_steps: Callable[[int], object]
+    ) -> float:
         """Takes steps until `until` are done. Returns the mean error in quality over the last of them."""
         records, errors = examples.records, np.zeros(1)
         factors = list(map(Factors, self._parameters.weights))
@@ -73,17 +75,28 @@ class Learner:
             else:
                 kept = np.arange(in_whole_lanes(design.heads.size))
                 is_used = kept < design.heads.size
-                weights, biases, gains = weights[:, kept] * is_used, shifts[kept] * is_used, is_used / ACTIVATION_UNIT
+                weights, biases, gains = (
+                    weights[:, kept] * is_used,
+                    shifts[kept] * is_used,
+                    is_used / ACTIVATION_UNIT,
+                )
             units = np.maximum(np.abs(weights).max(axis=0), 1e-12) / _LARGEST_WEIGHT
             layers.append(NetworkLayer(shape.stride, np.rint(weights / units), gains * units, biases))
         return Refiner(design.crop, design.span, design.heads, tuple(layers))
 
-    def _take_gradients(self, pixels: Array, drawn: Draw, first: int, factors: list[Factors], errors: Array) -> list[Array]:
+    def _take_gradients(
+        self, pixels: Array, drawn: Draw, first: int, factors: list[Factors], errors: Array
+    ) -> list[Array]:
         """Fills each shard's gradients and errors, and returns each one's moments, layer after layer."""
 
         def run(index: int) -> Array:
-            shard, rows = self._shard(), slice(first + index * recipe.SHARD, first + (index + 1) * recipe.SHARD)
-            kernels.augmented_crops.cut(pixels, drawn.frames[rows], drawn.styles[rows], self._pixel_places, shard.inputs)
+            shard, rows = (
+                self._shard(),
+                slice(first + index * recipe.SHARD, first + (index + 1) * recipe.SHARD),
+            )
+            kernels.augmented_crops.cut(
+                pixels, drawn.frames[rows], drawn.styles[rows], self._pixel_places, shard.inputs
+            )
             gradient, errors[rows] = self._loss.gradient(shard.forward(factors), drawn.targets.part(rows))
             shard.backward(gradient, factors, self._gradients[index])
             return np.hstack(shard.moments)
@@ -101,11 +114,16 @@ class Learner:
 
     def _move_layer(self, index: int) -> Factors:
         step, weights = self.steps_done, self._parameters.weights[index]
-        rate, gradient = rate_at(step / (self._design.steps + 1)), _total([each.weights[index] for each in self._gradients])
+        rate, gradient = (
+            rate_at(step, self._design.steps),
+            _total([each.weights[index] for each in self._gradients]),
+        )
         if index < len(self._design.hidden):
             move_hidden(weights, gradient, self._momenta.weights[index], rate)
         else:
-            move_other(weights, gradient, self._momenta.weights[index], self._squares.weights[index], rate, step)
+            move_other(
+                weights, gradient, self._momenta.weights[index], self._squares.weights[index], rate, step
+            )
         gradient = _total([each.affine[index] for each in self._gradients])
         state = self._momenta.affine[index], self._squares.affine[index]
         move_other(self._parameters.affine[index], gradient, *state, rate, step)

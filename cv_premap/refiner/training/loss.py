@@ -58,7 +58,9 @@ class Loss:
             slopes[:, classes] = odds / odds.sum(axis=1, keepdims=True) - targets.values[:, classes]
         slopes *= targets.weights
         ious = paired_ious(moved_boxes(UNIT_BOX, own), targets.boxes)
-        slopes[:, QUALITY] = probabilities(own[:, QUALITY]) - np.interp(ious, recipe.QUALITY_IOUS, (0, 1)) * targets.is_object
+        slopes[:, QUALITY] = (
+            probabilities(own[:, QUALITY]) - np.interp(ious, recipe.QUALITY_IOUS, (0, 1)) * targets.is_object
+        )
         gradient = np.zeros_like(outputs)
         gradient[places] = slopes
         return gradient, np.abs(slopes[:, QUALITY])

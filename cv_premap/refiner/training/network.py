@@ -17,7 +17,7 @@ EPSILON = 1e-4  # added to each variance
 
 @dataclass
 class Parameters:
-    """One array for each layer. The last layer is not normalised, so only the shift of its `affine` counts."""
+    """One array for each layer. The last is not normalised, so only the shift of its `affine` counts."""
 
     weights: list[Array]  # (inputs, channels)
     affine: list[Array]  # (2, channels): the scale and the shift after normalising
@@ -30,7 +30,9 @@ class Parameters:
             for count, shape in zip(input_counts(crop, shapes), shapes, strict=True)
         ]
         weights[-1][:] = 0
-        return cls(weights, [np.repeat(np.float32([[1], [0]]), shape.channels, axis=1) for shape in shapes])
+        return cls(
+            weights, [np.repeat(np.array([[1], [0]], np.float32), shape.channels, axis=1) for shape in shapes]
+        )
 
     def arrays(self) -> list[Array]:
         return self.weights + self.affine
@@ -50,7 +52,7 @@ class Factors:
 
 
 class _LayerPass:
-    """One layer's memory and products. `sums` holds its outputs before normalising, and later their gradient."""
+    """One layer's memory and products. `sums` holds its raw outputs, and later their gradient."""
 
     def __init__(self, wiring: Wiring, channels: int) -> None:
         rows, inputs = len(wiring.rows), len(wiring.steps)
@@ -64,13 +66,21 @@ class _LayerPass:
         self._unit = 1.0
         sum_rows, lanes = _multiples(channels, rows), _multiples(LANES, channels // LANES)
         self._forward = (wiring.rows, wiring.steps[::2].copy()), (sum_rows, lanes)
-        self._to_weights = (2 * wiring.steps, 2 * wiring.rows[: rows // 2]), (_multiples(channels, inputs), lanes)
-        self._to_inputs = (sum_rows, _multiples(2, channels // 2)), (wiring.rows, wiring.steps[::LANES].copy())
+        self._to_weights = (
+            (2 * wiring.steps, 2 * wiring.rows[: rows // 2]),
+            (_multiples(channels, inputs), lanes),
+        )
+        self._to_inputs = (
+            (sum_rows, _multiples(2, channels // 2)),
+            (wiring.rows, wiring.steps[::LANES].copy()),
+        )
 
     def forward(self, factors: Factors) -> None:
         reading, writing = self._forward
         scale = factors.unit / ACTIVATION_UNIT
-        kernels.layers.product(self.inputs, *reading, factors.forward, scale, self.sums.ravel(), *writing, False)
+        kernels.layers.product(
+            self.inputs, *reading, factors.forward, scale, self.sums.ravel(), *writing, False
+        )
 
     def to_weights(self, gradient: Array) -> None:
         layers, (reading, writing) = kernels.layers, self._to_weights
@@ -84,7 +94,9 @@ class _LayerPass:
         """After `to_weights`."""
         (reading, writing), scale = self._to_inputs, self._unit * factors.unit
         self.input_gradient.view(np.uint8).fill(0)
-        kernels.layers.product(self._whole, *reading, factors.backward, scale, self.input_gradient, *writing, True)
+        kernels.layers.product(
+            self._whole, *reading, factors.backward, scale, self.input_gradient, *writing, True
+        )
 
 
 class Shard:
@@ -97,7 +109,9 @@ class Shard:
     def __init__(self, crop: Size, shapes: Sequence[LayerShape], crops: int, parameters: Parameters) -> None:
         self._affine = parameters.affine
         wirings = wire(crop, shapes, crops)
-        self._layers = [_LayerPass(wiring, shape.channels) for wiring, shape in zip(wirings, shapes, strict=True)]
+        self._layers = [
+            _LayerPass(wiring, shape.channels) for wiring, shape in zip(wirings, shapes, strict=True)
+        ]
         self.inputs = self._layers[0].inputs
         self.moments = [np.zeros((2, shape.channels), np.float32) for shape in shapes[:-1]]
 
@@ -107,7 +121,9 @@ class Shard:
             layer.forward(factors[index])
             if index < len(self.moments):
                 following = self._layers[index + 1].inputs, layer.targets
-                kernels.layers.normalise(layer.sums, self._affine[index], EPSILON, self.moments[index], *following)
+                kernels.layers.normalise(
+                    layer.sums, self._affine[index], EPSILON, self.moments[index], *following
+                )
         return np.asarray(self._layers[-1].sums + self._affine[-1][1])
 
     def backward(self, output_gradient: Array, factors: Sequence[Factors], gradients: Parameters) -> None:
@@ -118,7 +134,9 @@ class Shard:
             if index < len(self.moments):
                 normalisation = self._affine[index], EPSILON, self.moments[index]
                 following = self._layers[index + 1].input_gradient, layer.targets
-                kernels.layers.normalise_backwards(layer.sums, *normalisation, *following, gradients.affine[index])
+                kernels.layers.normalise_backwards(
+                    layer.sums, *normalisation, *following, gradients.affine[index]
+                )
             layer.to_weights(gradients.weights[index])
             if index:
                 layer.to_inputs(factors[index])

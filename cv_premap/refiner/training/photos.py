@@ -35,7 +35,9 @@ class Photo:
             return self
         cosine, sine = np.cos(angle), np.sin(angle)
         turn, size = np.array([[cosine, -sine], [sine, cosine]]), np.array(size_of(self.image))
-        width, height = np.maximum(np.rint(turned_sizes(size[None], np.array([angle]))[0]), 1).astype(int).tolist()
+        width, height = (
+            np.maximum(np.rint(turned_sizes(size[None], np.array([angle]))[0]), 1).astype(int).tolist()
+        )
         shift = np.array([width, height]) / 2 - turn @ size / 2
         # OpenCV counts from the middle of the first pixel, and boxes from its corner.
         warp = np.column_stack([turn, shift + turn @ (0.5, 0.5) - 0.5])

@@ -74,7 +74,8 @@ CLASS_POWER = 0.6
 LEAN = 0.08
 # This share of crops is cut off as if by the picture's edge, by up to this share of the box.
 CUT_SHARE, MOST_CUT = 0.08, 0.45
-# This share has a part painted over, as if something stood in front. Its half sides are up to this share of the crop.
+# This share has a part painted over, as if something stood in front.
+# Its half sides are up to this share of the crop.
 HIDDEN_SHARE, MOST_HIDDEN = 0.2, 0.22
 # Standard deviations of the changes in tone: the logarithm of contrast, the curve's bend, and grey levels
 # of uneven light across the crop.
@@ -103,13 +104,15 @@ LABEL_SMOOTHING = 0.02
 # Steps
 
 # A shard's activations stay in the processor's cache, and are enough for batch normalisation.
-SHARD = 32
+SHARD = 64
 BATCH = 256
 # Examples are drawn anew, by their latest errors, after this many batches.
 BATCHES_PER_DRAW = 16
 # The largest step of the hidden weights, as a share of their length, and that of the other parameters.
-HIDDEN_RATE = 0.03
-OTHER_RATE = 0.008
+HIDDEN_RATE = 0.07
+OTHER_RATE = 0.018
+# Those are for training of this many steps. Longer training does better with smaller ones, by this power.
+RATED_STEPS, RATE_POWER = 1000, -0.3
 MOMENTUM = 0.9
 # The rates rise over this share of the steps, and then fall evenly to nothing.
 WARM_UP = 0.02
@@ -126,7 +129,8 @@ CROPS_PER_VISIT = 350
 VISITS = (400, 2000)
 # There are at least this many rounds after the first.
 LEAST_ROUNDS = 3
-# The store takes this share of the memory budget, and an object with the boxes near it this many crops' pixels.
+# The store takes this share of the memory budget.
+# An object and the boxes near it take about this many bytes of it for each pixel of a crop.
 STORE_SHARE = 0.35
 BYTES_PER_OBJECT_PIXEL = 36
 
@@ -135,7 +139,7 @@ BYTES_PER_OBJECT_PIXEL = 36
 # A very small set is seen this many times over, which is all that it has to teach.
 MOST_CROPS_PER_OBJECT = 2500
 LEAST_CROPS = 150_000
-# An ordinary one gets this many multiplications in its forward passes: about 80 seconds of training on one core.
+# An ordinary one gets this many multiplications in its forward passes: about 80 seconds on one core.
 USUAL_MULTIPLICATIONS = 1.5e12
 # A large one gets this many crops for each object, up to a limit that keeps it to minutes.
 LARGE_CROPS_PER_OBJECT = 200

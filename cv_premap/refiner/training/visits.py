@@ -40,13 +40,17 @@ class Visitor:
     propose: Proposer
     images: ImageCache
 
-    def visit(self, source: Source, runner: RefinerRunner | None, rng: np.random.Generator) -> Examples | None:
+    def visit(
+        self, source: Source, runner: RefinerRunner | None, rng: np.random.Generator
+    ) -> Examples | None:
         """`runner` is the network so far, which says what is hard. None if the photo cannot be read."""
         photo = self.read(source.picture)
         if photo is None:
             return None
         photo = self._varied(photo, rng)
-        pyramid, proposals = self.propose(photo.image, 2 ** rng.uniform(-recipe.SCALE_JITTER, recipe.SCALE_JITTER))
+        pyramid, proposals = self.propose(
+            photo.image, 2 ** rng.uniform(-recipe.SCALE_JITTER, recipe.SCALE_JITTER)
+        )
         proposed = np.vstack([proposals.boxes, self._random_boxes(photo, rng)])
         beliefs = np.full(len(proposed), 0.5)
         if runner:
@@ -62,7 +66,11 @@ class Visitor:
         if image is None:
             return None
         count = len(picture.boxes)
-        points = picture.points if picture.points is not None else np.full((count, self.design.heads.point_count, 2), np.nan)
+        points = (
+            picture.points
+            if picture.points is not None
+            else np.full((count, self.design.heads.point_count, 2), np.nan)
+        )
         return Photo(image, picture.boxes, picture.boxes[:, 2:], picture.ignored, picture.labels, points)
 
     def _varied(self, photo: Photo, rng: np.random.Generator) -> Photo:
@@ -73,7 +81,11 @@ class Visitor:
         if rng.random() < recipe.TRIMMED_SHARE:
             photo = photo.trimmed(rng.uniform(0, recipe.MOST_TRIMMED, 4))
         # Colour may be all that tells two classes apart.
-        styles = recipe.PHOTO_STYLES if design.heads.class_count == 1 else replace(recipe.PHOTO_STYLES, swapped_share=0)
+        styles = (
+            recipe.PHOTO_STYLES
+            if design.heads.class_count == 1
+            else replace(recipe.PHOTO_STYLES, swapped_share=0)
+        )
         return replace(photo, image=styles.restyle(photo.image, rng)).as_seen(float(np.prod(design.smallest)))
 
     def _random_boxes(self, photo: Photo, rng: np.random.Generator) -> Floats:
@@ -83,18 +95,26 @@ class Visitor:
         return centred(rng.random((len(scales), 2)) * size, smallest * scales)
 
 
-def _picks(photo: Photo, boxes: Floats, beliefs: Floats, has_background: bool, rng: np.random.Generator) -> Picks:
-    """Every object's true box, some boxes near objects, and some of the background that is most believed in."""
+def _picks(
+    photo: Photo, boxes: Floats, beliefs: Floats, has_background: bool, rng: np.random.Generator
+) -> Picks:
+    """Every object's true box, some boxes near objects, and some background that the network believes in."""
     real = np.flatnonzero(~photo.ignored)
     ious = np.hstack([overlaps(boxes, photo.boxes[real]), np.zeros((len(boxes), 1))])
     objects, best = np.append(real, 0)[ious.argmax(axis=1)], ious.max(axis=1)
     vague = _overlap_vague(boxes, photo.boxes[photo.ignored])
     # Where objects may have gone unlabelled, only parts of those that are labelled are surely none.
-    certain = has_background | (overlaps(boxes, photo.boxes[real], np.True_).max(axis=1, initial=0) > 0.5)
-    is_near = (best >= recipe.NEAR_IOU) & (best >= overlaps(boxes, photo.boxes[photo.ignored]).max(axis=1, initial=0))
+    certain = has_background | (
+        overlaps(boxes, photo.boxes[real], np.array(True)).max(axis=1, initial=0) > 0.5
+    )
+    is_near = (best >= recipe.NEAR_IOU) & (
+        best >= overlaps(boxes, photo.boxes[photo.ignored]).max(axis=1, initial=0)
+    )
     errors = np.where(is_near, np.abs(beliefs - (best > 0.45)), beliefs)
     near = _some(is_near, np.ones(len(boxes)), recipe.NEAR_PER_OBJECT * len(real), rng)
-    background = _some((best < recipe.NEAR_IOU) & ~vague & certain, errors + 0.01, recipe.BACKGROUNDS_PER_VISIT, rng)
+    background = _some(
+        (best < recipe.NEAR_IOU) & ~vague & certain, errors + 0.01, recipe.BACKGROUNDS_PER_VISIT, rng
+    )
     chosen = np.concatenate([near, background])
     return Picks(
         np.vstack([photo.boxes[real], boxes[chosen]]),
@@ -108,7 +128,9 @@ def _overlap_vague(boxes: Floats, vague: Floats) -> Array:
     shared = shared_areas(boxes[:, :2], boxes[:, :2] + boxes[:, 2:], vague)
     own, theirs = boxes[:, 2:].prod(axis=1)[:, None], vague[:, 2:].prod(axis=1)
     # A box around a far smaller object is not that object.
-    return np.asarray(((shared > recipe.IGNORED_SHARE * np.minimum(own, 2 * theirs)) & (8 * theirs > own)).any(axis=1))
+    return np.asarray(
+        ((shared > recipe.IGNORED_SHARE * np.minimum(own, 2 * theirs)) & (8 * theirs > own)).any(axis=1)
+    )
 
 
 def _some(allowed: Array, weights: Floats, count: int, rng: np.random.Generator) -> Array:

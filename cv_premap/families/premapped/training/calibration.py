@@ -17,18 +17,22 @@ def calibrated(
     model: PremappedCascade, trainer: CascadeTrainer[Array], copies: int, rng: np.random.Generator
 ) -> PremappedCascade:
     """`model` is that of the trainer's stages, and one of `copies` views that share the false alarms."""
-    (view,) = model.views
-    zero, typical = _threshold_and_typical_score(trainer, model, copies, rng)
-    gain = np.float32(recipe.TYPICAL_SCORE / (typical - zero))
-    weaks = view.weaks.copy()
-    weaks["table"][0] -= np.float32(zero)
-    weaks["table"] *= gain
-    weaks["floor"] = (weaks["floor"] - np.float32(zero)) * gain
+    model = rescaled(model, *_threshold_and_typical_score(trainer, model, copies, rng))
+    return replace(model, octave_score=recipe.OCTAVE_SCORE)
+
+
+def rescaled(model: PremappedCascade, zero: float, typical: float) -> PremappedCascade:
+    """With its scores moved and stretched, so that these two become the threshold and the typical score."""
+    gain, views = np.float32(recipe.TYPICAL_SCORE / (typical - zero)), []
+    for view in model.views:
+        weaks = view.weaks.copy()
+        weaks["table"][0] -= np.float32(zero)
+        weaks["table"] *= gain
+        weaks["floor"] = (weaks["floor"] - np.float32(zero)) * gain
+        views.append(replace(view, weaks=weaks))
+    octave_score = float(model.octave_score * gain)
     return replace(
-        model,
-        views=(replace(view, weaks=weaks),),
-        neighbour_score=recipe.NEIGHBOUR_SCORE,
-        octave_score=recipe.OCTAVE_SCORE,
+        model, views=tuple(views), neighbour_score=recipe.NEIGHBOUR_SCORE, octave_score=octave_score
     )
 
 

@@ -138,3 +138,12 @@ MOST_POSITIVES_LOST = 0.1
 NEIGHBOUR_SCORE = 0.35
 # A frame has far fewer large windows than small ones to be wrong about, so each doubling of size adds this.
 OCTAVE_SCORE = 2.5
+
+# Two steps
+
+# Pictures count as crops if their objects' places and heights vary by less than this share of the picture.
+CROP_SPREAD = 0.03
+# Fewer held-back objects than this cannot show that the cascade is better without its refiner.
+LEAST_JUDGED_OBJECTS = 30
+# A proposer's scales are already far apart, so scaleFactor moves them little: 1.3 gives 1.3 times the step.
+PROPOSER_SCALE_FACTOR_POWER = 0.25

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from cv_premap.arrays import Array
+from cv_premap.datasets.annotations import require_one_class
 from cv_premap.datasets.patches import Instance, Patch
 from cv_premap.families.metadata import checked_names
 from cv_premap.families.premapped.model import PremappedCascade, mirror_view
@@ -16,6 +17,7 @@ from cv_premap.families.premapped.training.calibration import calibrated
 from cv_premap.families.premapped.training.family import PremappedFamily
 from cv_premap.families.premapped.training.preparation import large_enough, settle, settle_view, view_patches
 from cv_premap.families.premapped.training.regression import with_regressors
+from cv_premap.families.premapped.training.two_steps import train_two_steps, wants_refiner
 from cv_premap.families.premapped.training.views import group_by_shape, join_views
 from cv_premap.training.check import TrainedView, check_model
 from cv_premap.training.checkpoint import Checkpoint
@@ -32,7 +34,19 @@ def train(request: Request) -> TrainingRecord:
     options, checkpoint = request.options, request.checkpoint
     grey = options.channels == "GREY" or not options.uses("channels")
     steps = RunSteps(request, memory_shares(options), grey=grey)
-    options, empty = settle(steps, options)
+    train_model = train_two_steps if wants_refiner(steps.dataset, options) else train_cascade_alone
+    model, views = train_model(steps, options, checkpoint)
+    record = check_model(model, views, steps.dataset)
+    steps.note_problems()
+    return record
+
+
+def train_cascade_alone(
+    steps: RunSteps, options: TrainingOptions, checkpoint: Checkpoint | None
+) -> tuple[PremappedCascade, list[TrainedView]]:
+    """The paper's one long cascade, for each view."""
+    require_one_class(steps.dataset.labelled.names, "a cascade with -refine 0")
+    options, empty = settle(steps, replace(options, refine=False))
     instances = large_enough(steps, empty)
     label = steps.dataset.labelled.label
     builder = ModelBuilder(steps, options, checked_names([label]) if label else empty.names, checkpoint)
@@ -46,10 +60,7 @@ def train(request: Request) -> TrainingRecord:
             steps.log.view_start(index, options.views, len(group))
             view_options, view_empty = settle_view(options, empty, group)
             builder.train_view(view_options, view_empty, group, checkpoint and checkpoint.view(index))
-    model = builder.save()
-    record = check_model(model, builder.views, steps.dataset)
-    steps.note_problems()
-    return record
+    return builder.save(), builder.views
 
 
 def memory_shares(options: TrainingOptions) -> MemoryShares:

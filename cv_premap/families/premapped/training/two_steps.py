@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -12,50 +13,129 @@ import numpy as np
 from cv_premap.arrays import Image
 from cv_premap.datasets.patches import Instance
 from cv_premap.datasets.splits import DataSet, Split
-from cv_premap.detections import Detections
+from cv_premap.detections import DEFAULT_NAMES, Detections
 from cv_premap.engine.grid import size_of
 from cv_premap.engine.sizes import SizeLimits
+from cv_premap.errors import InputError
+from cv_premap.families.metadata import checked_names
 from cv_premap.families.premapped.model import PremappedCascade
 from cv_premap.families.premapped.training import recipe
+from cv_premap.families.premapped.training.calibration import rescaled
+from cv_premap.families.premapped.training.proposer import train_proposer
+from cv_premap.refiner.model import Refiner
 from cv_premap.refiner.outputs import Heads
 from cv_premap.refiner.training import recipe as refiner_recipe
-from cv_premap.refiner.training.calibration import calibrated, try_on
+from cv_premap.refiner.training.calibration import Trial, calibrated, curve_of, refined_curve, try_on
 from cv_premap.refiner.training.checkpoint import RefinerCheckpoint
 from cv_premap.refiner.training.design import Design, choose_design
 from cv_premap.refiner.training.rounds import RefinerTrainer
 from cv_premap.refiner.training.visits import Proposer, Source, Visitor
+from cv_premap.training.check import TrainedView
 from cv_premap.training.checkpoint import Checkpoint
 from cv_premap.training.options import TrainingOptions
 from cv_premap.training.steps import RunSteps
+from cv_premap.training.threshold import default_threshold, typical_score
 
 if TYPE_CHECKING:
     from cv_premap.kernels.scan import Pyramid
 
 
-def add_refiner(
-    steps: RunSteps, options: TrainingOptions, cascade: PremappedCascade, checkpoint: Checkpoint | None
-) -> PremappedCascade:
+def wants_refiner(dataset: DataSet, options: TrainingOptions) -> bool:
+    """By default it is left out for crops of one class, which hold no photo to learn its work from."""
+    if options.refine is not None:
+        return options.refine
+    instances = dataset.training.instances
+    return _needs_refiner(dataset, options) or not (dataset.labelled.are_crops or are_framed_alike(instances))
+
+
+def train_two_steps(
+    steps: RunSteps, options: TrainingOptions, checkpoint: Checkpoint | None
+) -> tuple[PremappedCascade, list[TrainedView]]:
     dataset = steps.dataset
-    design, sources = design_for(dataset, options, cascade), _sources(dataset.training)
-    visitor = Visitor(design, _proposer(cascade), dataset.images)
-    store_bytes = int(refiner_recipe.STORE_SHARE * options.memory_budget)
-    key = _key(cascade, (design, options.seed, store_bytes, len(sources)))
-    saved = RefinerCheckpoint(checkpoint.folder / "refiner.npz", key) if checkpoint else None
-    refiner = RefinerTrainer(visitor, sources, store_bytes, options.seed, steps.log, saved).run()
+    names = checked_names(dataset.labelled.names or DEFAULT_NAMES)
+
+    def announce(settled: TrainingOptions, empty: PremappedCascade) -> None:
+        design = design_for(dataset, settled, empty)
+        steps.log.planned(settled.num_stages * settled.views, design.steps, design.multiplications)
+
+    def save_unfinished(cascade: PremappedCascade) -> None:
+        if checkpoint:
+            checkpoint.save_cascade(cascade, finished=False)
+
+    options, cascade, views = train_proposer(steps, options, checkpoint, save_unfinished, announce)
+    visitor = Visitor(design_for(dataset, options, cascade), _proposer(cascade), dataset.images)
+    refiner = _train_refiner(steps, options, cascade, visitor, checkpoint)
     trials = try_on(_sources(dataset.held_back), visitor, refiner)
+    refiner = calibrated(refiner, trials, recipe.TYPICAL_SCORE)
+    alone = (
+        None
+        if options.refine or _needs_refiner(dataset, options)
+        else _better_alone(cascade, refiner, trials)
+    )
+    if alone:
+        steps.log.note(
+            "the refiner is left out, as the cascade does better without it on the held-back photos"
+        )
+    model = replace(
+        alone or _with_refiner(cascade, refiner, names),
+        names=names,
+        options=options.shaping_values(steps.memory_limited),
+    )
+    if checkpoint:
+        checkpoint.save_cascade(model, finished=True)
+    return model, views
+
+
+def _needs_refiner(dataset: DataSet, options: TrainingOptions) -> bool:
+    """A cascade alone gives no classes, angles or key points."""
+    return len(dataset.labelled.names) > 1 or bool(
+        options.rotation or _point_count(dataset.training.instances)
+    )
+
+
+def _train_refiner(
+    steps: RunSteps,
+    options: TrainingOptions,
+    cascade: PremappedCascade,
+    visitor: Visitor,
+    checkpoint: Checkpoint | None,
+) -> Refiner:
+    sources = _sources(steps.dataset.training)
+    store_bytes = int(refiner_recipe.STORE_SHARE * options.memory_budget)
+    key = _key(cascade, (visitor.design, options.seed, store_bytes, len(sources)))
+    saved = RefinerCheckpoint(checkpoint.folder / "refiner.npz", key) if checkpoint else None
+    return RefinerTrainer(visitor, sources, store_bytes, options.seed, steps.log, saved).run()
+
+
+def _with_refiner(cascade: PremappedCascade, refiner: Refiner, names: tuple[str, ...]) -> PremappedCascade:
     return replace(
         cascade,
-        refiner=calibrated(refiner, trials, recipe.TYPICAL_SCORE),
-        names=dataset.labelled.names or cascade.names,
+        refiner=refiner,
+        names=names,
         min_score=0.0,
         neighbour_score=recipe.NEIGHBOUR_SCORE,
+        scale_factor_power=recipe.PROPOSER_SCALE_FACTOR_POWER,
     )
+
+
+def _better_alone(
+    cascade: PremappedCascade, refiner: Refiner, trials: Sequence[Trial]
+) -> PremappedCascade | None:
+    """The cascade as a detector of its own, if the held-back photos show that it is the better one."""
+    alone = curve_of([trial.proposals for trial in trials], trials)
+    if alone.objects < recipe.LEAST_JUDGED_OBJECTS or (threshold := default_threshold(alone)) is None:
+        return None
+    if alone.average_precision() <= refined_curve(refiner, trials).average_precision():
+        return None
+    return rescaled(cascade, threshold, max(typical_score(alone, threshold), threshold + 1e-3))
 
 
 def design_for(dataset: DataSet, options: TrainingOptions, cascade: PremappedCascade) -> Design:
     width, height = np.min([view.object_size for view in cascade.views], axis=0) * cascade.first_scale
     instances = dataset.training.instances
-    sought = [each for each in instances if each.box[2:].prod() >= refiner_recipe.LEAST_SIZE**2 * width * height]
+    sought = [
+        each for each in instances if each.box[2:].prod() >= refiner_recipe.LEAST_SIZE**2 * width * height
+    ]
     heads = Heads(max(len(dataset.labelled.names), 1), _point_count(instances), bool(options.rotation))
     return choose_design(
         np.array([instance.box[2:] for instance in sought or instances]),
@@ -68,6 +148,19 @@ def design_for(dataset: DataSet, options: TrainingOptions, cascade: PremappedCas
     )
 
 
+def are_framed_alike(instances: Sequence[Instance]) -> bool:
+    """Whether the pictures are crops with a margin: each has one object, alike in place and height."""
+    some = instances[:: len(instances) // recipe.MEASURED_OBJECTS + 1]
+    if any(len(instance.picture.boxes) > 1 for instance in some):
+        return False
+    shares = []
+    for instance in some:
+        with suppress(InputError):
+            box, size = instance.box, instance.picture.size()
+            shares.append([*(box[:2] + box[2:] / 2) / size, box[3] / size[1]])
+    return bool(shares) and bool(np.std(shares, axis=0).max() < recipe.CROP_SPREAD)
+
+
 def _point_count(instances: Sequence[Instance]) -> int:
     known = (instance.picture.points for instance in instances)
     return next((points.shape[1] for points in known if points is not None and np.isfinite(points).any()), 0)
@@ -75,8 +168,7 @@ def _point_count(instances: Sequence[Instance]) -> int:
 
 def _sources(split: Split) -> list[Source]:
     scenes = set(split.scenes)
-    pictures = dict.fromkeys([*(instance.picture for instance in split.instances), *split.scenes])
-    return [Source(picture, picture in scenes) for picture in pictures]
+    return [Source(picture, picture in scenes) for picture in split.pictures]
 
 
 def _proposer(cascade: PremappedCascade) -> Proposer:

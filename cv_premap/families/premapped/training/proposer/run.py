@@ -32,11 +32,13 @@ def train_proposer(
     options: TrainingOptions,
     checkpoint: Checkpoint | None,
     on_stage: Callable[[PremappedCascade], object] = lambda model: None,
+    on_settled: Callable[[TrainingOptions, PremappedCascade], object] = lambda options, empty: None,
 ) -> tuple[TrainingOptions, PremappedCascade, list[TrainedView]]:
     """The settled options, the cascade, and its trainers. `on_stage` gets the cascade so far."""
     options, empty = settle(steps, options.with_defaults(**recipe.DEFAULTS), empty_proposer)
     rate = affordable_rate(options, frame_windows(empty, options.views))
     options = options.with_defaults(max_false_alarm_rate=rate)
+    on_settled(options, empty)
     instances = sought_objects(steps.dataset.training.instances, empty)
     if small := len(steps.dataset.training.instances) - len(instances):
         steps.log.note(f"objects far smaller than the window are set aside: {small} in all")
