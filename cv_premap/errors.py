@@ -16,4 +16,4 @@ class InputError(ValueError):
 
 
 class InputWarning(UserWarning):
-    """Part of an input was not used. Commands print the message alone and go on."""
+    """Part of an input was not used, or not as written. Commands print the message alone and go on."""

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import numpy as np
@@ -121,10 +122,11 @@ def test_an_unreadable_image_is_named_with_its_line(sources, tmp_path):
         "b.png,1,0,0,2,2",
     ],
 )
-def test_a_line_that_cannot_be_parsed_refuses_the_set(tmp_path, line):
+def test_a_line_that_cannot_be_parsed_is_named_and_left_out(tmp_path, line):
     (tmp_path / "info.dat").write_text(f"a.png 1 0 0 24 24\n\n{line}\n")
-    with pytest.raises(InputError, match=r"info\.dat:3: .*x y w h"):
-        read_annotations(tmp_path / "info.dat")
+    annotations = read_annotations(tmp_path / "info.dat")
+    assert boxes_of(annotations) == [[[0, 0, 24, 24]]]
+    assert re.search(r"info\.dat:3: .*x y w h", *annotations.problems)
 
 
 def test_numbers_may_run_over_lines(tmp_path):
@@ -205,10 +207,6 @@ def test_boxes_drawn_on_a_sideways_picture_are_not_used(sources):
     tree["images"][0].update(width=64, height=128)
     tree["images"][2].update(width=128, height=64)
     sources["coco"].write_text(json.dumps(tree))
-    loader = Loader()
-    assert [loader.annotated(entry) is None for entry in cats_in(sources["coco"]).images] == [
-        True,
-        False,
-        False,
-    ]
-    assert "0.png: is 128x64 but was annotated as 64x128" in loader.problems[0]
+    annotations = cats_in(sources["coco"])
+    assert [entry.path.name for entry in annotations.images] == ["1.png", "2.png"]
+    assert "0.png: is 128x64 but was annotated as 64x128" in annotations.problems[0]

@@ -68,7 +68,7 @@ def test_no_figure_is_given_for_part_of_a_set_unless_asked():
         cv_premap.evaluate("blob.xml", "test.info")
     assert "test.info:5: gone.png" in str(refusal.value) and "test.info:6: box 900" in str(refusal.value)
     report = cv_premap.evaluate("blob.xml", "test.info", skip_bad=True)
-    assert (report.images, report.objects, len(report.problems)) == (5, 4, 2)
+    assert (report.images, report.objects, len(report.problems)) == (4, 4, 2)
     assert "Left out" in str(report)
 
 

@@ -39,7 +39,7 @@ def typed_lists(draw, folder, tails):
         )
     ending = draw(st.sampled_from(["\n", "\r\n", "\r"]))
     text = ending.join(lines) + draw(st.sampled_from(["", ending]))
-    return text.encode(draw(st.sampled_from(["utf-8", "utf-8-sig"])))
+    return text.encode(draw(st.sampled_from(["utf-8", "utf-8-sig", "utf-16"])))
 
 
 @seeded
@@ -81,7 +81,6 @@ def test_a_folder_gives_its_pictures_in_order(folder):
     ("content", "message"),
     [
         (b"", "holds no images"),
-        ("a.jpg".encode("utf-16"), ":1: not UTF-8"),
         (b"a.jpg\n\xe9.jpg", ":2: not UTF-8"),
     ],
 )

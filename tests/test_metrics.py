@@ -2,8 +2,8 @@ import json
 
 import numpy as np
 import pytest
+from annotated_sets import one_picture
 
-from cv_premap.datasets.annotations import Annotations
 from cv_premap.datasets.annotations.records import Box
 from cv_premap.datasets.images import read_image
 from cv_premap.errors import InputError
@@ -13,9 +13,7 @@ A, B, C, FAR = [0, 0, 10, 10], [20, 0, 10, 10], [40, 0, 10, 10], [500, 500, 10, 
 
 
 def one_image(tmp_path, boxes, crowds=False):
-    annotations = Annotations(ignored_are_crowds=crowds)
-    annotations.add(tmp_path / "a.png", tmp_path, None, boxes)
-    return annotations
+    return one_picture(tmp_path / "a.png", boxes, ignored_are_crowds=crowds)
 
 
 def test_a_worked_example():

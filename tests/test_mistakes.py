@@ -4,9 +4,9 @@ import re
 import cv2
 import numpy as np
 import pytest
+from annotated_sets import one_picture
 
 from cv_premap import Detections
-from cv_premap.datasets.annotations import Annotations
 from cv_premap.datasets.annotations.records import Box
 from cv_premap.datasets.images import write_image
 from cv_premap.errors import InputError
@@ -24,8 +24,8 @@ def box(column, size=20):
 @pytest.fixture
 def report(tmp_path):
     write_image(tmp_path / "a&b.png", np.full((50, 300, 3), GREEN, np.uint8))
-    truth = Annotations(names=NAMES)
-    truth.add(tmp_path / "a&b.png", tmp_path, None, [Box(*box(n), label=int(n != 1)) for n in range(5)])
+    objects = [Box(*box(n), name=NAMES[n != 1]) for n in range(5)]
+    truth = one_picture(tmp_path / "a&b.png", objects, declared=dict(enumerate(NAMES)))
     boxes = [box(0), box(6), box(1), box(0), box(2, 12), box(3), box(5)]
     return score_detections([Detections(boxes, [9, 8, 7, 6, 5, 2, 1], [1] * 7, NAMES)], truth, threshold=4)
 

@@ -115,7 +115,7 @@ def test_the_log_has_opencvs_lines(run):
     assert "\r" not in log
     assert log.startswith("PARAMETERS:\ncascadeDirName: ")
     assert "precalcValBufSize[Mb] : 1024\n" in log and "maxWeakCount: 100\nmode: BASIC\n" in log
-    assert "[16,16] : 32384\n" in log
+    assert "[16,16] : 32384\nRead " in log
     rule = r"\+----\+---------\+---------\+\n"
     stage = (
         r"\n===== TRAINING (\d)-stage =====\n<BEGIN\nPOS count : consumed   250 : 2\d\d\n"

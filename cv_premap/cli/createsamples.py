@@ -38,9 +38,7 @@ _MAX_SIDE = 4096
 
 FLAGS = (
     Flag("-img", "img", Path, "a picture of the object", "FILE"),
-    Flag(
-        "-info", "info", Path, "annotations to read (info.dat, crops, VOC, COCO, YOLO) or to write", "SOURCE"
-    ),
+    Flag("-info", "info", Path, "labelled pictures to read, or the list to write", "SOURCE"),
     Flag("-vec", "vec", Path, "the file of samples", "FILE"),
     Flag("-bg", "bg", Path, "a list or folder of backgrounds", "SOURCE"),
     Flag("-class", "label", str, "the label to take from the annotations", "NAME"),
@@ -99,8 +97,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _read_settings(words: Sequence[str]) -> Settings:
     parsed = parse_flags(words, FLAGS)
-    for note in parsed.notes:
-        print(f"Note: {note}")
+    _print_notes(parsed.notes)
     values = parsed.values
     ranges = {"num": (1, 2**31 - 1), "width": (1, _MAX_SIDE), "height": (1, _MAX_SIDE), "show": (0.01, 100)}
     ranges |= {"bgcolor": (0, 255), "max_shift": (0, 2**16)}
@@ -129,7 +126,10 @@ def _run(settings: Settings) -> int:
         _cut(settings, info, vec)
     elif vec:
         settings.prepare(None, vec)
-        _view(settings, read_vec(vec, settings.size if settings.width or settings.height else None), vec)
+        problems: list[str] = []
+        samples = read_vec(vec, settings.size if settings.width or settings.height else None, problems)
+        _report_problems(Loader(problems=problems))
+        _view(settings, samples, vec)
     else:
         raise InputError(f"give one of these sets of flags:\n{_MODES}")
     return 0
@@ -151,6 +151,8 @@ def _distort(settings: Settings, img: Path, vec: Path) -> None:
 
 def _cut(settings: Settings, info: Path, vec: Path) -> None:
     annotations = read_annotations(info, settings.label)
+    print(annotations.summary())
+    _print_notes(annotations.notes)
     require_one_class(annotations.names, "a .vec file")
     settings.prepare(vec, info, images=annotations.images)
     loader = Loader(grey=True, problems=annotations.problems)
@@ -190,6 +192,11 @@ def _make_scenes(settings: Settings, img: Path, bg: Path, info: Path) -> None:
     print(f"Done. Created {count} scenes, listed in {info}")
     if shown:
         _view(settings, np.array(shown), info)
+
+
+def _print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(f"Note: {note}")
 
 
 def _cutout(settings: Settings, img: Path) -> Cutout:

@@ -69,6 +69,8 @@ def run(args: argparse.Namespace) -> int:
     classifier = as_classifier(args.model)
     annotations = read_annotations(args.annotations, args.label, TEST_SPLIT)
     backgrounds = read_image_list(args.backgrounds) if args.backgrounds else []
+    for note in annotations.notes:
+        print(f"Note: {note}", file=sys.stderr)
     if args.plot:
         require("plotting", "matplotlib")
         from cv_premap.evaluation.plots import plot_format
@@ -93,6 +95,7 @@ def run(args: argparse.Namespace) -> int:
     )
     if report.problems:
         print(f"Left out {summarise(report.problems)}", file=sys.stderr)
+    print(annotations.summary(), file=sys.stderr if args.json else sys.stdout)
     print(json.dumps(report.to_dict(), indent=2) if args.json else report)
     if args.plot:
         report.plot(args.plot)

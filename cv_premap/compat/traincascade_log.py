@@ -41,6 +41,7 @@ class TraincascadeLog(TrainingLog):
         super().__init__()
         self._out = out
         self._err = err
+        self._summary: list[str] = []
         self._started = time.monotonic()
 
     @classmethod
@@ -50,6 +51,9 @@ class TraincascadeLog(TrainingLog):
     def new_note(self, text: str) -> None:
         if self._err:
             print(f"note: {text}", file=self._err, flush=True)
+
+    def data_read(self, summary: str) -> None:
+        self._summary = [summary]  # it waits, since scripts expect the parameters first
 
     def view_start(self, index: int, views: int, objects: int) -> None:
         self._say("", f"===== VIEW {index} of {views}: {objects} objects =====")
@@ -79,7 +83,9 @@ class TraincascadeLog(TrainingLog):
             "PARAMETERS:",
             *(f"{label}: {'' if value is None else show(value)}" for label, value in values.items()),
             f"Number of unique features given windowSize [{width},{height}] : {pool_size}",
+            *self._summary,
         )
+        self._summary = []
 
     def stages_loaded(self, count: int) -> None:
         if count:

@@ -57,9 +57,9 @@ def _factor_from_boxes(sizes: Mapping[Picture, Size], object_size: Size | None) 
 
 
 def _size_if_large(picture: Picture) -> Size | None:
-    """A stated size spares a set of many small pictures the reading of their headers."""
-    stated = picture.content.stated_size if isinstance(picture.content, AnnotatedImage) else None
-    if stated and 0 < math.prod(stated) <= ORDINARY_PIXELS:
+    """A known size spares a set of many small pictures the reading of their headers."""
+    known = picture.content.size if isinstance(picture.content, AnnotatedImage) else None
+    if known and math.prod(known) <= ORDINARY_PIXELS:
         return None
     with suppress(InputError):
         if math.prod(size := picture.size()) > ORDINARY_PIXELS:

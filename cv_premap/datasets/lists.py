@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import json
 import os
-from collections.abc import Callable, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from cv_premap.datasets.images import is_image_name
-from cv_premap.errors import InputError
-
-_HOUSEKEEPING = ("__MACOSX", "@eaDir")
+from cv_premap.datasets.layout import HOUSEKEEPING
+from cv_premap.datasets.paths import find_pictures
+from cv_premap.errors import InputError, InputWarning
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,17 +25,28 @@ class ListedImage:
 
 
 def read_image_list(
-    source: str | os.PathLike[str], is_wanted: Callable[[str], bool] = is_image_name
+    source: str | os.PathLike[str],
+    is_wanted: Callable[[str], bool] = is_image_name,
+    notes: list[str] | None = None,
 ) -> list[ListedImage]:
-    """The images named in a list, one a line, or found in a folder and its subfolders."""
+    """The images named in a list, one a line, or found in a folder and its subfolders.
+
+    What the user should know about how they were found is added to `notes`, or else is a warning.
+    """
     origin = Path(source)
     if origin.is_dir():
         images = [ListedImage(Path(path), origin, None) for path in files_under(origin) if is_wanted(path)]
     elif is_wanted(origin.name) and origin.is_file():
         images = [ListedImage(origin, origin.parent, None)]
     else:
-        folders = list_folders(origin)
-        images = [ListedImage(locate(text, folders), origin, line) for line, text in read_lines(origin)]
+        lines = read_lines(origin)
+        found = find_pictures((text for _, text in lines), origin)
+        images = [ListedImage(Path(found.paths[text]), origin, line) for line, text in lines]
+        for note in (*found.notes, *list(found.ambiguous.values())[:3]):
+            if notes is None:
+                warnings.warn(note, InputWarning, stacklevel=2)
+            else:
+                notes.append(note)
     if not images:
         raise InputError("holds no images", origin)
     return images
@@ -49,7 +62,7 @@ def _walk(folder: str, visited: set[str]) -> Iterator[str]:
     with os.scandir(folder) as scan:
         entries = sorted(scan, key=lambda entry: entry.name)
     for entry in entries:
-        if entry.name.startswith(".") or entry.name in _HOUSEKEEPING:
+        if entry.name.startswith(".") or entry.name in HOUSEKEEPING:
             continue
         if not entry.is_dir():
             yield entry.path
@@ -68,7 +81,7 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
 def read_text(path: str | os.PathLike[str]) -> str:
     data = read_bytes(path)
     try:
-        return data.decode("utf-8-sig")
+        return data.decode(json.detect_encoding(data))  # UTF-8, UTF-16 or UTF-32
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError("not UTF-8 text; if this is the right file, save it as UTF-8", path, line) from None
@@ -76,24 +89,11 @@ def read_text(path: str | os.PathLike[str]) -> str:
 
 def read_lines(path: str | os.PathLike[str]) -> list[tuple[int, str]]:
     """The stripped lines that are neither blank nor comments, with their numbers."""
-    lines = read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return lines_of(read_text(path))
+
+
+def lines_of(text: str) -> list[tuple[int, str]]:
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     # Lists that were joined with `cat` have byte-order marks in the middle.
     stripped = (line.lstrip("\ufeff").strip() for line in lines)
     return [(number, line) for number, line in enumerate(stripped, 1) if line and line[0] != "#"]
-
-
-def list_folders(list_file: Path) -> tuple[str, str]:
-    """Where a list's relative paths may start: beside the list, or else in the working folder."""
-    return os.fspath(list_file.parent), ""
-
-
-def locate(name: str, folders: Sequence[str]) -> Path:
-    """The file that `name` means in the first folder that has it; if none has, in the first folder."""
-    if len(name) > 2 and name[0] == name[-1] and name[0] in "\"'":
-        name = name[1:-1]
-    name = os.path.expanduser(name.replace("\\", "/"))
-    for folder in folders:
-        candidate = os.path.join(folder, name)
-        if os.path.isfile(candidate):
-            return Path(candidate)
-    return Path(folders[0], name)

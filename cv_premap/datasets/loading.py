@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -10,8 +10,11 @@ from cv_premap.arrays import Image, Size
 from cv_premap.datasets.annotations.records import AnnotatedImage, unreadable
 from cv_premap.datasets.images import image_size, read_image
 from cv_premap.datasets.lists import ListedImage
+from cv_premap.datasets.problems import summarise
 from cv_premap.engine.reduction import shrunk
 from cv_premap.errors import InputError
+
+__all__ = ["Loader", "summarise"]
 
 
 class Loader:
@@ -47,10 +50,6 @@ class Loader:
         if image is None:
             return None
         width, height = image_size(entry.path) if size else image.shape[1::-1]
-        if width != height and entry.stated_size == (height, width) and len(entry.boxes):
-            turned = f"is {width}x{height} but was annotated as {height}x{width}; check its EXIF rotation"
-            self._problems[unreadable(entry, InputError(turned, entry.path))] = None
-            return None
         corners, sizes = entry.boxes[:, :2], entry.boxes[:, 2:]
         inside = np.asarray(((corners < (width, height)) & (corners + sizes > 0)).all(axis=1))
         if inside.all():
@@ -58,12 +57,3 @@ class Loader:
         for index in np.flatnonzero(~inside).tolist():
             self._problems[entry.box_problem(index, f"is wholly outside the {width}x{height} image")] = None
         return image, entry.select(inside)
-
-
-def summarise(problems: Sequence[str], most: int = 20) -> str:
-    """The count of problems and the first of them, one a line; empty if there are none."""
-    if not problems:
-        return ""
-    what = "unreadable image or bad box" if len(problems) == 1 else "unreadable images or bad boxes"
-    more = [f"and {len(problems) - most} more"] if len(problems) > most else []
-    return "\n  ".join([f"{len(problems)} {what}:", *problems[:most], *more])

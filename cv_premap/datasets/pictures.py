@@ -18,6 +18,7 @@ from cv_premap.datasets.annotations.classes import choose_classes
 from cv_premap.datasets.images import image_size, is_image_name
 from cv_premap.datasets.lists import ListedImage, files_under
 from cv_premap.datasets.loading import Loader
+from cv_premap.datasets.problems import counted
 from cv_premap.datasets.spill import Spilled, SpillFile, free_disk_bytes, loaded
 from cv_premap.datasets.vec import read_vec
 from cv_premap.engine.reduction import shrunk
@@ -69,6 +70,8 @@ class Labelled:
     problems: list[str]
     names: tuple[str, ...]  # the classes, if they are known
     vec_window: Size | None = None  # the size of a .vec file's crops
+    summary: str = ""  # one line on what was read from files
+    notes: Sequence[str] = ()
 
     @property
     def label(self) -> str | None:
@@ -139,10 +142,13 @@ def read_positives(source: Source | Annotations, label: Wanted, window: Size | N
     """From a .vec file, annotations, or a sequence of crops, (image, boxes) or (image, boxes, names)."""
     if isinstance(source, str | os.PathLike):
         if _holds_vec(Path(source)):
-            crops = read_vec(source, window)
+            problems: list[str] = []
+            crops = read_vec(source, window, problems)
             name = Path(source).name
             pictures = [_whole(f"{name} #{index}", crop) for index, crop in enumerate(crops)]
-            return Labelled(pictures, True, [], _given_name(label), (crops.shape[2], crops.shape[1]))
+            size = crops.shape[2], crops.shape[1]
+            summary = f"Read {source}: {counted(len(crops), 'sample')} of {size[0]}x{size[1]}"
+            return Labelled(pictures, True, problems, _given_name(label), size, summary)
         source = read_annotations(source, label)
     if isinstance(source, Annotations):
         pictures = [
@@ -157,7 +163,10 @@ def read_positives(source: Source | Annotations, label: Wanted, window: Size | N
             )
             for entry in source.images
         ]
-        return Labelled(pictures, source.are_crops, source.problems, source.names or _given_name(label))
+        names = source.names or _given_name(label)
+        return Labelled(
+            pictures, source.are_crops, source.problems, names, None, source.summary(), source.notes
+        )
     items = list(source)
     pictures = [_positive(f"positive {index}", item) for index, item in enumerate(items)]
     if any(isinstance(item, tuple) and len(item) == 3 for item in items):

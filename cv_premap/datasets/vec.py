@@ -18,19 +18,26 @@ from cv_premap.storage.atomic import open_atomically
 _HEADER = struct.Struct("<iihh")  # count, pixels a sample, two unused
 
 
-def read_vec(source: str | os.PathLike[str], size: Size | None = None) -> Image:
+def read_vec(
+    source: str | os.PathLike[str], size: Size | None = None, problems: list[str] | None = None
+) -> Image:
     """The samples (n, h, w) of a file, or of all .vec files in a folder.
 
     The format stores the area of a sample but not its shape. Without `size`, that is judged from the pixels.
+    Given a list of `problems`, a folder's empty and damaged files are named there and left out.
     """
     paths = [os.fspath(source)]
     if Path(source).is_dir():
         paths = [path for path in files_under(source) if path.lower().endswith(".vec")]
         if not paths:
             raise InputError("holds no .vec files", source)
-    parts = []
+    parts, faults = [], []
     for path in paths:
-        rows = _read_rows(path)
+        try:
+            rows = _read_rows(path)
+        except InputError as error:
+            faults.append(str(error))
+            continue
         width, height = size = size or _likely_size(rows)
         if rows.shape[1] != width * height:
             likely_width, likely_height = _likely_size(rows)
@@ -40,10 +47,11 @@ def read_vec(source: str | os.PathLike[str], size: Size | None = None) -> Image:
                 path,
             )
         parts.append(rows.reshape(-1, height, width))
-    samples = np.concatenate(parts)
-    if not len(samples):
-        raise InputError("holds no samples", source)
-    return samples
+    if faults and (problems is None or not parts):
+        raise InputError("\n".join(faults))
+    if problems is not None:
+        problems += faults
+    return np.concatenate(parts)
 
 
 def write_vec(path: str | os.PathLike[str], samples: Iterable[Image]) -> int:
@@ -67,12 +75,14 @@ def _read_rows(path: str) -> Image:
     """Samples as (n, area). The header's count is often wrong, so the file's length decides."""
     data = read_bytes(path)
     if len(data) < _HEADER.size:
-        raise InputError("too short to be a .vec file", path)
+        raise InputError("too short to be a .vec file" if data else "is empty", path)
     claimed, area, _, _ = _HEADER.unpack_from(data)
     if claimed < 0 or not 0 < area <= 1 << 24:
         raise InputError("not a .vec file", path)
     length = 1 + 2 * area
     count = (len(data) - _HEADER.size) // length
+    if not count:
+        raise InputError("holds no samples", path)
     records = np.frombuffer(data, np.uint8, count * length, _HEADER.size).reshape(count, length)
     if records[:, 0].any():
         first = np.flatnonzero(records[:, 0])[0] + 1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -17,7 +18,7 @@ from cv_premap.datasets.lists import ListedImage, read_image_list
 from cv_premap.datasets.loading import Loader, summarise
 from cv_premap.detections import Detections
 from cv_premap.engine.threads import threaded_map
-from cv_premap.errors import InputError
+from cv_premap.errors import InputError, InputWarning
 from cv_premap.evaluation.classes import pair_classes
 from cv_premap.evaluation.curves import Curve
 from cv_premap.evaluation.report import Report
@@ -61,6 +62,8 @@ def evaluate(
     detector = classifier.model.detector()
     if not isinstance(annotations, Annotations):
         annotations = read_annotations(annotations, label, TEST_SPLIT)
+        for note in annotations.notes:
+            warnings.warn(note, InputWarning, stacklevel=2)
     labels = [
         label for pair in pair_classes(classifier.model.names, annotations.names) for label in pair.true
     ]

@@ -53,7 +53,9 @@ def train(
         options = checkpoint.options(settings) if checkpoint else TrainingOptions.from_given(**settings)
         if labelled.vec_window and _window(options) not in (None, labelled.vec_window):
             labelled = read_positives(positives, label, options.window)
-        for note in options.unused():
+        if labelled.summary:
+            log.data_read(labelled.summary)
+        for note in (*labelled.notes, *options.unused()):
             log.note(note)
         request = Request(positives, backgrounds, labelled, options, checkpoint, log)
         with _thread_count(options.num_threads):

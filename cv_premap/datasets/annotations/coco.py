@@ -2,101 +2,85 @@
 
 from __future__ import annotations
 
-import json
-import math
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from cv_premap.datasets.annotations.classes import Wanted, choose_classes
-from cv_premap.datasets.annotations.records import Annotations, Box, key_points, stated_size
-from cv_premap.datasets.lists import locate, read_text
+from cv_premap.datasets.annotations.records import (
+    MALFORMED,
+    Box,
+    Reading,
+    Sheet,
+    is_set,
+    key_points,
+    stated_size,
+)
 from cv_premap.errors import InputError
 
-_MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 
-
-def read_coco(source: Path, label: Wanted) -> Annotations:
-    tree = _parse(source)
-    files = _by_id(tree["images"], "file_name", "images", source)
-    categories = _by_id(tree.get("categories") or [], "name", "categories", source)
-    objects = [_read_object(item, index, source) for index, item in enumerate(tree["annotations"])]
-    used = [categories.get(category, category) for _, category, _ in objects]
-    names, labels = choose_classes(used, label, source, categories)
-    annotations = Annotations(ignored_are_crowds=True, names=names)
-    boxes: dict[str, list[Box]] = {image: [] for image in files}
-    for index, ((image, _, box), name) in enumerate(zip(objects, used, strict=True)):
-        if name not in labels:
-            continue
-        if image in boxes:
-            boxes[image].append(box._replace(label=labels[name]))
-            if any(math.isfinite(x) for x, _ in box.points):
-                annotations.point_count = max(annotations.point_count, len(box.points))
-        else:
-            annotations.problems.append(
-                f"{source}: annotations[{index}] is of image {image}, which is not listed"
-            )
-    folders = _image_folders(source, list(files.values())[:20])
-    for (image, name), item in zip(files.items(), tree["images"], strict=True):
-        size = stated_size(item.get("width"), item.get("height"))
-        stated = source.parent / str(item.get("path") or "")  # as `cv-premap detect` writes
-        path = stated if item.get("path") and os.path.isfile(stated) else locate(name, folders)
-        annotations.add(path, source, None, boxes[image], size)
-    return annotations
-
-
-def _parse(source: Path) -> dict[str, Any]:
-    text = read_text(source)
-    try:
-        tree = json.loads(text, object_hook=_without_outline)
-    except json.JSONDecodeError as error:
-        raise InputError(f"damaged JSON: {error.msg}", source, error.lineno) from None
-    except (RecursionError, ValueError) as error:
-        raise InputError(f"damaged JSON: {error}", source) from None
+def is_coco(tree: Any) -> bool:
     if not isinstance(tree, dict) or not all(
         isinstance(tree.get(key), list) for key in ("images", "annotations")
     ):
-        raise InputError('not COCO JSON, which has lists named "images" and "annotations"', source)
-    return tree
+        return False
+    return not any(
+        isinstance(item, dict) and "caption" in item and "bbox" not in item
+        for item in tree["annotations"][:1]
+    )
 
 
-def _without_outline(item: dict[str, Any]) -> dict[str, Any]:
-    """Outlines are most of a COCO file. Dropping them at once saves gigabytes."""
-    item.pop("segmentation", None)
-    return item
+def read_coco(source: Path, tree: dict[str, Any]) -> Reading:
+    files = _by_id(tree["images"], "file_name", "images", source)
+    categories = _by_id(tree.get("categories") or [], "name", "categories", source)
+    sheets = {
+        image: Sheet(
+            _located(item, source) or name,
+            source,
+            None,
+            [],
+            stated_size(item.get("width"), item.get("height")),
+        )
+        for (image, name), item in zip(files.items(), tree["images"], strict=True)
+    }
+    reading = Reading("COCO", list(sheets.values()), categories, ignored_are_crowds=True)
+    for index, item in enumerate(tree["annotations"]):
+        try:
+            image, box = _id(item["image_id"]), _read_box(item, categories)
+        except MALFORMED:
+            needs = 'an "image_id", a "bbox" of four numbers, and three numbers for each of any "keypoints"'
+            reading.leave_out(f"annotations[{index}] needs {needs}", source)
+            continue
+        if image in sheets:
+            sheets[image].boxes.append(box)
+        else:
+            reading.leave_out(f"annotations[{index}] is of image {image}, which is not listed", source)
+    return reading
+
+
+def _located(image: dict[str, Any], source: Path) -> str | None:
+    """`cv-premap detect` and some other tools record a path besides the file's name."""
+    path = image.get("path")
+    return path if isinstance(path, str) and os.path.isfile(source.parent / path) else None
+
+
+def _id(value: object) -> str:
+    """pandas writes 1.0 for 1."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def _by_id(items: Any, key: str, section: str, source: Path) -> dict[str, str]:
     try:
-        table = {str(item["id"]): str(item[key]).strip() for item in items}
-    except _MALFORMED:
+        table = {_id(item["id"]): str(item[key]).strip() for item in items}
+    except MALFORMED:
         raise InputError(f'each of "{section}" needs an "id" and a "{key}"', source) from None
     if len(table) < len(items):
         raise InputError(f'two of "{section}" have the same "id"', source)
     return table
 
 
-def _read_object(item: Any, index: int, source: Path) -> tuple[str, str, Box]:
-    try:
-        x, y, width, height = map(float, item["bbox"])
-        ignored = bool(int(item.get("iscrowd") or 0) or int(item.get("ignore") or 0))
-        points = key_points([float(value) for value in item.get("keypoints") or ()], 3)
-        box = Box(x, y, width, height, None, ignored, points=points if any(x == x for x, _ in points) else ())
-        return str(item["image_id"]), str(item.get("category_id")), box
-    except _MALFORMED:
-        problem = 'needs an "image_id", a "bbox" of four numbers, and 0 or 1 for any "iscrowd"'
-        raise InputError(f"annotations[{index}] {problem}", source) from None
-
-
-def _image_folders(source: Path, some_names: Sequence[str]) -> list[str]:
-    """The usual places for the images, likeliest first: instances_val2017.json goes with val2017/."""
-    split = source.stem.rpartition("_")[2]
-    below = (split, f"images/{split}", source.stem, "", "images", "data", "JPEGImages")
-    bases = (source.parent, source.parent / "..")
-    folders = [*(os.path.normpath(base / name) for base in bases for name in below), ""]
-
-    def misses(folder: str) -> int:
-        return sum(not os.path.isfile(locate(name, [folder])) for name in some_names)
-
-    return sorted((folder for folder in dict.fromkeys(folders) if os.path.isdir(folder or ".")), key=misses)
+def _read_box(item: Any, categories: dict[str, str]) -> Box:
+    x, y, width, height = map(float, item["bbox"])
+    ignored = is_set(item.get("iscrowd")) or is_set(item.get("ignore"))
+    points = key_points(list(map(float, values)), 3) if (values := item.get("keypoints")) else ()
+    category = "" if item.get("category_id") is None else _id(item["category_id"])
+    return Box(x, y, width, height, None, ignored, False, categories.get(category, category), points)

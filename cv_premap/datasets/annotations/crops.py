@@ -2,49 +2,47 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from cv_premap.datasets.annotations.classes import Wanted, choose_classes
-from cv_premap.datasets.annotations.records import Annotations, Box
-from cv_premap.datasets.lists import ListedImage
+from cv_premap.datasets.annotations.classes import Wanted, choose_classes, some
+from cv_premap.datasets.annotations.records import Box, Reading, Sheet
+from cv_premap.datasets.layout import BACKGROUND_FOLDER, part_named
 from cv_premap.errors import InputError
 
-_BACKGROUND_FOLDERS = {
-    "n",
-    "neg",
-    "negative",
-    "negatives",
-    "negative_images",
-    "bg",
-    "background",
-    "backgrounds",
-}
 
-
-def read_crops(images: Sequence[ListedImage], labels: Sequence[int] = ()) -> Annotations:
-    annotations = Annotations(are_crops=True)
-    for index, entry in enumerate(images):
-        if size := annotations.measure(entry):
-            annotations.add(
-                entry.path, entry.origin, entry.line, [Box(0, 0, *size, label=labels[index] if labels else 0)]
-            )
-    return annotations
-
-
-def read_crop_folder(folder: Path, images: Sequence[ListedImage], label: Wanted) -> Annotations:
-    """The crops in a folder. Its subfolders serve as labels."""
-    depth = len(folder.parts)
-    subfolders = {entry.path.parts[depth] for entry in images if len(entry.path.parts) > depth + 1}
+def read_crops(pictures: Sequence[Sheet], source: Path, label: Wanted) -> Reading:
+    """The subfolders of a folder serve as classes, if any are asked for."""
+    reading = Reading("crops", are_crops=True)
+    classes = [""] * len(pictures)
+    if source.is_dir() and pictures:
+        classes = _subfolders(pictures, source)
+    subfolders = sorted(set(classes) - {""})
     if label is not None:
-        names, labels = choose_classes(subfolders, label, folder)
-        chosen = [entry for entry in images if entry.path.parts[depth] in labels]
-        annotations = read_crops(chosen, [labels[entry.path.parts[depth]] for entry in chosen])
-        annotations.names = names
-        return annotations
-    for name in sorted(subfolders):
-        if name.lower() in _BACKGROUND_FOLDERS:
+        chosen = choose_classes(subfolders, label, source)[1]
+    else:
+        for name in filter(BACKGROUND_FOLDER.fullmatch, subfolders):
             raise InputError(
-                f"holds backgrounds too, in {name}/; name the folder of the objects alone", folder
+                f"holds backgrounds too, in {name}/; name the folder of the objects alone", source
             )
-    return read_crops(images)
+        if len(subfolders) > 1:
+            reading.notes.append(
+                f"the subfolders are one class, unless they are named with -class: {some(subfolders, 9)}"
+            )
+    whole = Box(0, 0, 1, 1)
+    for sheet, name in zip(pictures, classes, strict=True):
+        if label is None or name in chosen:
+            sheet.boxes, sheet.in_fractions = [whole if label is None else whole._replace(name=name)], True
+            reading.sheets.append(sheet)
+    return reading
+
+
+def _subfolders(pictures: Sequence[Sheet], source: Path) -> list[str]:
+    """The first folder below the source that each picture is in, passing over the folder of its part."""
+    folders = [os.path.dirname(sheet.picture) for sheet in pictures]
+    names = {}
+    for folder, sheet in dict(zip(folders, pictures, strict=True)).items():
+        below = Path(os.path.relpath(folder or ".", source)).parts
+        names[folder] = next((name for name in below if not sheet.part or part_named(name) != sheet.part), "")
+    return [names[folder] for folder in folders]

@@ -12,12 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cv_premap.arrays import Floats, Size
-from cv_premap.datasets.images import image_size
+from cv_premap.datasets.annotations.classes import some
 from cv_premap.datasets.lists import ListedImage
+from cv_premap.datasets.problems import counted
 from cv_premap.errors import InputError
 
 Flags = NDArray[np.bool_]
+MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)  # from reading a bad record
+MOST_POINTS = 1000
 _MAX_COORDINATE = 1e7
+_UNLABELLED = (math.nan, math.nan)
 
 
 class Box(NamedTuple):
@@ -28,13 +32,57 @@ class Box(NamedTuple):
     line: int | None = None
     ignored: bool = False
     truncated: bool = False
-    label: int = 0
+    name: str = ""  # of its class, as written
     points: Sequence[tuple[float, float]] = ()
 
     def fault(self) -> str | None:
         if not math.hypot(self.x, self.y, self.width, self.height) < _MAX_COORDINATE:
             return "is not within any image"
         return None if self.width > 0 and self.height > 0 else "has no area"
+
+    def scaled(self, across: float, down: float) -> Box:
+        place = self.x * across, self.y * down, self.width * across, self.height * down
+        points = [(x * across, y * down) for x, y in self.points] if self.points else ()
+        return Box(*place, self.line, self.ignored, self.truncated, self.name, points)
+
+
+@dataclass(slots=True)
+class Sheet:
+    """What one file, line or record says about one picture."""
+
+    picture: str  # as written, until it has been found
+    origin: Path
+    line: int | None
+    boxes: list[Box]
+    size: Size | None = None  # of the picture that was labelled, if that is recorded
+    in_fractions: bool = False  # of the picture's sides, and not in pixels
+    part: str | None = None  # "train", "val" or "test", where a source holds several
+
+
+@dataclass
+class Reading:
+    """What a reader found, before classes are chosen and the boxes are checked against their pictures."""
+
+    format: str
+    sheets: list[Sheet] = field(default_factory=list)
+    declared: dict[str, str] = field(default_factory=dict)  # class names by number
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    are_crops: bool = False
+    ignored_are_crowds: bool = False
+    are_detections: bool = False  # a table with scores, which is read only when it is named
+
+    def leave_out(self, problem: str, origin: str | Path, line: int | None = None) -> None:
+        self.problems.append(str(InputError(problem, origin, line)))
+
+    def absorb(self, other: Reading) -> None:
+        if other.sheets and other.format not in self.format:
+            self.format = f"{self.format} and {other.format}" if self.sheets else other.format
+        self.sheets += other.sheets
+        self.declared = self.declared or other.declared
+        self.problems += other.problems
+        self.notes += other.notes
+        self.ignored_are_crowds |= other.ignored_are_crowds
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +93,7 @@ class AnnotatedImage(ListedImage):
     labels: NDArray[np.int32]  # indexes into `Annotations.names`; zeros if that is empty
     points: Floats | None = None  # (n, k, 2) key points, NaN where unlabelled
     box_lines: tuple[int | None, ...] = ()  # where each box has a line of its own
-    stated_size: Size | None = None  # the size of the picture that was annotated, if the format says
+    size: Size | None = None  # of the picture, if reading its labels meant measuring it
 
     def select(self, keep: Flags) -> AnnotatedImage:
         """This image with only some of its boxes."""
@@ -61,7 +109,7 @@ class AnnotatedImage(ListedImage):
         )
 
     def box_problem(self, index: int, fault: str) -> str:
-        return _box_problem(self, self.boxes[index], self.box_lines[index] if self.box_lines else None, fault)
+        return box_problem(self, self.boxes[index], self.box_lines[index] if self.box_lines else None, fault)
 
 
 @dataclass
@@ -72,37 +120,27 @@ class Annotations:
     ignored_are_crowds: bool = False  # an ignored box is a region of many objects, not one difficult object
     names: tuple[str, ...] = ()  # the classes, if the source names them
     point_count: int = 0  # key points an object
+    source: Path | None = None
+    format: str = ""
+    notes: list[str] = field(default_factory=list)  # what was chosen or mended, for the user to see
 
-    def add(
-        self, path: Path, origin: Path, line: int | None, boxes: Iterable[Box], size: Size | None = None
-    ) -> None:
-        """Add an image, leaving out and noting the boxes that no image could hold."""
-        good = []
-        for box in boxes:
-            if fault := box.fault():
-                self.problems.append(_box_problem(ListedImage(path, origin, line), box[:4], box.line, fault))
-            else:
-                good.append(box)
-        places = np.array([box[:4] for box in good], np.float64).reshape(-1, 4)
-        ignored = np.array([box.ignored for box in good], np.bool_)
-        truncated = np.array([box.truncated for box in good], np.bool_)
-        lines = tuple([box.line for box in good])
-        labels = np.array([box.label for box in good], np.int32)
-        points = np.full((len(good), self.point_count, 2), np.nan) if self.point_count else None
-        for index, box in enumerate(good):
-            if points is not None and box.points:
-                points[index, : len(box.points)] = box.points
-        self.images.append(
-            AnnotatedImage(path, origin, line, places, ignored, truncated, labels, points, lines, size)
-        )
-
-    def measure(self, entry: ListedImage) -> Size | None:
-        """The image's size, or None with a note if it cannot be read."""
-        try:
-            return image_size(entry.path)
-        except InputError as error:
-            self.problems.append(unreadable(entry, error))
-            return None
+    def summary(self) -> str:
+        """One line that says what was read."""
+        pictures = counted(len(self.images), "picture")
+        wanted = (entry.labels[~entry.ignored] for entry in self.images)
+        labels = np.concatenate([np.empty(0, np.int32), *wanted])
+        if self.are_crops:
+            text = f"{pictures}, each taken as one object"
+        else:
+            text = f"{self.format or 'labels'}, {pictures}, {counted(len(labels), 'box')}"
+        if self.names:
+            counts = np.bincount(labels, minlength=len(self.names))
+            text += f" ({some([f'{name}: {count}' for name, count in zip(self.names, counts, strict=True)])})"
+        if ignored := sum(len(entry.boxes) for entry in self.images) - len(labels):
+            text += f", and {ignored} marked to be ignored"
+        if self.point_count:
+            text += f", with {counted(self.point_count, 'key point')} each"
+        return f"Read {self.source}: {text}" if self.source else f"Read {text}"
 
 
 def unreadable(entry: ListedImage, error: InputError) -> str:
@@ -112,23 +150,34 @@ def unreadable(entry: ListedImage, error: InputError) -> str:
     return str(InputError(str(error), entry.origin, entry.line))
 
 
-def _box_problem(entry: ListedImage, box: Iterable[float], line: int | None, fault: str) -> str:
+def box_problem(entry: ListedImage, box: Iterable[float], line: int | None, fault: str) -> str:
     numbers = " ".join(f"{value:g}" for value in box)
     return str(InputError(f"box {numbers} of {entry.path.name} {fault}", entry.origin, line or entry.line))
 
 
 def key_points(values: Sequence[float], stride: int) -> list[tuple[float, float]]:
-    """From x, y and perhaps a visibility for each. Visibility 0, or else the place 0, 0, means unlabelled."""
+    """From x, y and perhaps a visibility for each. Visibility 0, or else the place 0, 0, means unlabelled.
+
+    The list is empty if no point is labelled.
+    """
+    if len(values) % stride or len(values) > stride * MOST_POINTS:
+        raise ValueError("not a list of key points")
     rows = (values[start : start + stride] for start in range(0, len(values), stride))
-    return [
-        (x, y) if (seen[0] > 0 if seen else x > 0 or y > 0) and math.isfinite(x + y) else (math.nan, math.nan)
+    points = [
+        (x, y) if (seen[0] > 0 if seen else x > 0 or y > 0) and math.isfinite(x + y) else _UNLABELLED
         for x, y, *seen in rows
     ]
+    return points if any(point is not _UNLABELLED for point in points) else []
 
 
 def stated_size(width: Any, height: Any) -> Size | None:
-    """Tools often leave these out or blank, and the boxes do not depend on them."""
+    """Tools often leave these out, blank or zero, and the boxes do not depend on them."""
     try:
-        return int(float(width)), int(float(height))
+        size = round(float(width)), round(float(height))
     except (TypeError, ValueError, OverflowError):
         return None
+    return size if 1 < min(size) <= max(size) < _MAX_COORDINATE else None
+
+
+def is_set(flag: object) -> bool:
+    return bool(flag) and str(flag).strip().lower() in ("1", "1.0", "true", "yes")

@@ -3,96 +3,205 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from cv_premap.datasets.annotations import voc, yolo
-from cv_premap.datasets.annotations.classes import Wanted, choose_classes
-from cv_premap.datasets.annotations.coco import read_coco
-from cv_premap.datasets.annotations.crops import read_crop_folder, read_crops
-from cv_premap.datasets.annotations.info import read_info
-from cv_premap.datasets.annotations.records import Annotations
+from cv_premap.datasets import layout
+from cv_premap.datasets.annotations.assembly import assemble
+from cv_premap.datasets.annotations.classes import Wanted
+from cv_premap.datasets.annotations.crops import read_crops
+from cv_premap.datasets.annotations.discovery import ADVICE, Discovery
+from cv_premap.datasets.annotations.files import LabelFiles
+from cv_premap.datasets.annotations.info import Lines, read_info
+from cv_premap.datasets.annotations.records import Annotations, Reading, Sheet
+from cv_premap.datasets.annotations.tables import HEADER_ADVICE
+from cv_premap.datasets.annotations.voc import VOC
+from cv_premap.datasets.annotations.yolo_settings import Settings, read_settings, settings_in
 from cv_premap.datasets.images import is_image_name
-from cv_premap.datasets.lists import ListedImage, files_under, read_bytes, read_image_list, read_lines
+from cv_premap.datasets.lists import files_under, read_image_list, read_lines
+from cv_premap.datasets.problems import listed
 from cv_premap.errors import InputError
 
-_INFO_NAMES = ("info.dat", "info.lst", "info.txt")
+_PART_NAMES = {"train": "training", "val": "validation", "test": "test"}
 
 
 def read_annotations(
     source: str | os.PathLike[str], label: Wanted = None, split: str = "train"
 ) -> Annotations:
-    """The images and boxes of an info.dat, a folder of crops, or a PASCAL VOC, COCO or YOLO data set.
+    """The pictures and boxes of a file of labels, or of a folder or list of pictures. See docs/data.md.
 
-    `label` names the classes to read, as "a,b" or a sequence, or is None for all.
-    `split` chooses among the parts of a YOLO data.yaml.
-    No image is decoded, so boxes wholly outside theirs are left for `formats.loading.Loader` to find.
+    `label` names the classes to read, as "a,b" or a sequence, or is None for all. `split` chooses among the
+    parts of a data set that has several. No image is decoded, so boxes wholly outside theirs are left for
+    `loading.Loader` to find.
     """
     path = Path(source)
-    annotations = _read_folder(path, label) if path.is_dir() else _read_file(path, label, split)
+    reader = _Reader(path, label, split)
+    reading = reader.read_folder() if path.is_dir() else reader.read_file()
+    if part := reader.choose_part({sheet.part for sheet in reading.sheets}):
+        reading.sheets = [sheet for sheet in reading.sheets if sheet.part in (part, None)]
+    reading.notes[:0] = reader.notes
+    if not reading.sheets:
+        raise _nothing_in(path, reading.problems)
+    annotations = assemble(reading, label, path)
     if not annotations.images:
-        first = f" that can be read; the first is {annotations.problems[0]}" if annotations.problems else ""
-        raise InputError(f"holds no annotated images{first}", path)
+        raise _nothing_in(path, annotations.problems)
     return annotations
 
 
-def _read_file(path: Path, label: Wanted, split: str) -> Annotations:
-    suffix = path.suffix.lower()
-    if suffix == ".json":
-        return read_coco(path, label)
-    if suffix == ".xml":
-        return voc.read_voc(path, [os.fspath(path)], label)
-    if suffix in (".yaml", ".yml"):
-        return yolo.read_yolo_settings(path, label, split)
-    if suffix == ".vec" or is_image_name(path):
-        raise InputError("expected annotations or a folder, not a .vec file or a single picture", path)
-    lines = read_lines(path)
-    if xml_files := voc.image_set_files(path, lines):
-        return voc.read_voc(path, xml_files, label)
-    only_paths = bool(lines) and all(is_image_name(text.rstrip("\"'")) for _, text in lines)
-    images = read_image_list(path) if only_paths else []
-    if labelled := _read_if_yolo(path, images, label):
-        return labelled
-    choose_classes((), label, path)
-    return read_crops(images) if only_paths else read_info(path, lines)
+def _nothing_in(path: Path, problems: Sequence[str]) -> InputError:
+    causes = f" that can be read:{listed(problems)}" if problems else ""
+    return InputError(f"holds no annotated images{causes}", path)
 
 
-def _read_folder(folder: Path, label: Wanted) -> Annotations:
-    files = files_under(folder)
-    annotations = voc.read_voc(folder, _ending_in(".xml", files), label)
-    if annotations.images:
-        return annotations
-    images = [ListedImage(Path(path), folder, None) for path in files if is_image_name(path)]
-    if not images and (mirror := yolo.images_folder(folder)):
-        images = read_image_list(mirror)
-    if labelled := _read_if_yolo(folder, images, label):
-        return labelled
-    if sheets := voc.sheets_for(folder, files):
-        return voc.read_voc(folder, sheets, label)
-    indexes = [path for path in files if _is_index(path)]
-    if len(indexes) > 1:
-        names = ", ".join(os.path.relpath(path, folder) for path in indexes[:5])
-        raise InputError(f"holds several annotation files; name one of them: {names}", folder)
-    return (
-        _read_file(Path(indexes[0]), label, "train") if indexes else read_crop_folder(folder, images, label)
-    )
+class _Reader:
+    def __init__(self, source: Path, label: Wanted, split: str) -> None:
+        self._source, self._label, self._split = source, label, layout.part_named(split) or split
+        self._files = LabelFiles()
+        self.notes: list[str] = []
+
+    def choose_part(self, parts: set[str | None]) -> str | None:
+        part = layout.choose_part(parts, self._split)
+        if part:
+            others = " and ".join(name for key, name in _PART_NAMES.items() if key in parts and key != part)
+            self.notes.append(f"only the {_PART_NAMES[part]} pictures are read, not the {others} pictures")
+        return part
+
+    def read_file(self) -> Reading:
+        path, suffix = self._source, self._source.suffix.lower()
+        if suffix in (".yaml", ".yml"):
+            return self._follow(read_settings(path))
+        if suffix == ".vec" or is_image_name(path):
+            raise InputError("expected annotations or a folder, not a .vec file or a single picture", path)
+        if suffix in (".xlsx", ".xls", ".ods"):
+            raise InputError("workbooks are not read; save the sheet as CSV UTF-8", path)
+        if suffix == ".zip":
+            raise InputError("archives are not read; unpack it and name the folder", path)
+        if reading := self._files.parse(os.fspath(path)):
+            if not self._files.find_own_picture(reading):
+                self._files.find_listed_pictures(reading, path)
+            return reading
+        if suffix in (".json", ".xml"):
+            raise InputError(f"is in no known format of labels. {ADVICE}", path)
+        lines = read_lines(path)
+        if reading := self._read_image_set(lines):
+            return reading
+        if lines and all(is_image_name(text.rstrip("\"'")) and not _has_cells(text) for _, text in lines):
+            return self._labels_of(self._listed(path), [])
+        if suffix in (".csv", ".tsv"):
+            raise InputError(f"its columns are not understood; {HEADER_ADVICE}", path)
+        reading = read_info(path, lines)
+        self._files.find_listed_pictures(reading, path)
+        if len(reading.problems) > len(reading.sheets):
+            raise _nothing_in(path, reading.problems)
+        return reading
+
+    def read_folder(self) -> Reading:
+        listings, folder = self._files.listings, os.fspath(self._source)
+        home = folder
+        # An archive often unpacks into a folder of its own.
+        for _ in range(3):
+            if (settings := settings_in(home, listings)) and settings.parts:
+                return self._follow(settings)
+            if len(listings.folders(home)) != 1 or any(map(is_image_name, listings.files(home))):
+                break
+            home = listings.folders(home)[0]
+        files = files_under(folder)
+        folders = {path: os.path.dirname(path) for path in files}
+        parts = {name: layout.part_named(os.path.relpath(name, folder)) for name in set(folders.values())}
+        pictures = [Sheet(path, self._source, None, []) for path in files if is_image_name(path)]
+        with_content = [sheet.picture for sheet in pictures] or files
+        part = self.choose_part({parts[folders[path]] for path in with_content})
+        others = set()
+        if part:
+            others = {os.path.abspath(path) for path in files if parts[folders[path]] not in (part, None)}
+            files = [
+                path
+                for path in files
+                if parts[folders[path]] == part
+                or (
+                    not parts[folders[path]]
+                    and (is_image_name(path) or layout.part_named(os.path.basename(path)) in (part, None))
+                )
+            ]
+            pictures = [
+                Sheet(path, self._source, None, [], part=part) for path in files if is_image_name(path)
+            ]
+        if any(os.path.basename(path).lower() == "imagesets" for path in listings.folders(folder)):
+            self.notes.append("all the pictures are read; to read one part, name its list in ImageSets/Main")
+        reading = self._labels_of(pictures, [path for path in files if not is_image_name(path)])
+        if others:
+            reading.sheets = [
+                sheet for sheet in reading.sheets if os.path.abspath(sheet.picture) not in others
+            ]
+        return reading
+
+    def _labels_of(self, pictures: list[Sheet], inside: list[str]) -> Reading:
+        reading = Discovery(self._source, pictures, inside, self._split, self._files).read()
+        return reading or read_crops(pictures, self._source, self._label)
+
+    def _listed(self, source: Path) -> list[Sheet]:
+        return [
+            Sheet(os.fspath(entry.path), entry.origin, entry.line, [])
+            for entry in read_image_list(source, notes=self.notes)
+        ]
+
+    def _follow(self, settings: Settings) -> Reading:
+        """One part of the data set that a data.yaml describes."""
+        part = self.choose_part(set(settings.parts)) or next(iter(settings.parts), "")
+        if all(places == settings.parts[part] for places in settings.parts.values()):
+            self.notes.clear()  # nothing is passed over
+        if part != self._split and len(settings.parts) < 2:
+            if not part or (part == "train" and not self._source.is_dir()):
+                raise InputError(
+                    f'has no "{self._split}" entry; name the folder of images instead', settings.file
+                )
+            self.notes.append(
+                f"{settings.file.name} lists only {_PART_NAMES[part]} pictures, so those are read"
+            )
+        places = settings.places(part, self.notes)
+        pictures = [sheet for place in places for sheet in self._listed(Path(place))]
+        source = Path(places[0])
+        reading = Discovery(source, pictures, [], self._split, self._files).read(settings)
+        if reading is None:
+            raise InputError(f"none of the pictures of {source} has a file of labels", settings.file)
+        return reading
+
+    def _read_image_set(self, lines: Lines) -> Reading | None:
+        """A list such as ImageSets/Main/train.txt, whose lines name XML files. None for any other list."""
+        listings, home = self._files.listings, self._source.absolute().parent
+        root = next(
+            (folder.parent for folder in (home, home.parent) if folder.name.lower() == "imagesets"), None
+        )
+        if root is None and any(is_image_name(text.rstrip("\"'")) for _, text in lines[:50]):
+            return None
+        files: dict[str, str] = {}
+        for folder in listings.folders(os.fspath(root or self._source.parent), layout.LABEL_FOLDER):
+            for path in files_under(folder):
+                if path.lower().endswith(".xml"):
+                    files.setdefault(layout.name_key(path[len(folder) + 1 : -4].replace("\\", "/")), path)
+        reading = Reading(VOC)
+        for line, text in lines:
+            name = layout.name_key(text.strip("\"'").replace("\\", "/"))
+            # The lists for each class end their lines with a flag.
+            plain = re.sub(r"\s+(?:-1|0|1)$", "", name)
+            path = files.get(name) or files.get(plain) or files.get(layout.stem_key(plain), "")
+            try:
+                if not path:
+                    raise InputError(f"there is no XML file of labels for {text[:200]!r}", self._source, line)
+                one = self._files.parse(path)
+                if one is None or not self._files.find_own_picture(one):
+                    raise InputError("does not hold the labels of one picture", path)
+                reading.absorb(one)
+            except InputError as error:
+                reading.problems.append(str(error))
+        return (
+            reading
+            if reading.sheets or (root and files and not is_image_name(lines[0][1] if lines else ""))
+            else None
+        )
 
 
-def _read_if_yolo(source: Path, images: Sequence[ListedImage], label: Wanted) -> Annotations | None:
-    files = [yolo.label_file(entry.path) for entry in images]
-    return yolo.read_yolo(source, images, files, label) if any(files) else None
-
-
-def _ending_in(suffix: str, paths: Sequence[str]) -> list[str]:
-    return [path for path in paths if path.lower().endswith(suffix)]
-
-
-def _is_index(path: str) -> bool:
-    """Whether a file annotates the pictures near it, which then must not be taken for crops."""
-    name = os.path.basename(path).lower()
-    if not name.endswith(".json"):
-        return name in _INFO_NAMES or name.endswith(".info")
-    data = read_bytes(path)
-    if b'"shapes"' in data and b'"imagePath"' in data:
-        raise InputError("LabelMe's format is not read; export it as COCO, PASCAL VOC or YOLO", path)
-    return b'"annotations"' in data
+def _has_cells(text: str) -> bool:
+    """Whether a line that ends with a picture's name is a table's row, with a box before the name."""
+    return bool(re.search(r"(?:(?:^|[,;\t])[\d.]+(?=[,;\t])){4}", text))
