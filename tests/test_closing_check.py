@@ -43,7 +43,11 @@ def crops(labelled, side=24):
     ]
 
 
-@pytest.mark.parametrize(("run", "settings"), [(opencv_run, LBP | {"num_stages": 12, "augment": 8}), (premapped_run, HOG)], ids=["LBP", "HOG"])
+@pytest.mark.parametrize(
+    ("run", "settings"),
+    [(opencv_run, LBP | {"num_stages": 12, "augment": 8}), (premapped_run, HOG)],
+    ids=["LBP", "HOG"],
+)
 def test_its_counts_are_those_of_detect_on_the_held_back_photos(monkeypatch, run, settings):
     seen = {}
 

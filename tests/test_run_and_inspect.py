@@ -57,6 +57,43 @@ def test_run_needs_a_script(capsys):
     assert "absent.py: no such script" in capsys.readouterr().err
 
 
+@pytest.mark.skipif(os.name == "nt", reason="the command is a shell script")
+@pytest.mark.parametrize("name", ["job", "bin/job"])
+def test_run_starts_a_command(tmp_path, monkeypatch, name):
+    (tmp_path / "job").mkdir()  # a folder of the command's name does not hide it
+    (tmp_path / "bin").mkdir()
+    ask = "import cv2, sys; print(cv2.CascadeClassifier.__name__, *sys.argv[1:])"
+    (tmp_path / "bin/job").write_text(f'#!/bin/sh\nexec "{sys.executable}" -c "{ask}" "$@"\n')
+    (tmp_path / "bin/job").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    result = python("-m", "cv_premap.cli.main", "run", "--upgrade", name, "--upgrade", folder=tmp_path)
+    assert (result.stdout, result.stderr) == ("UpgradedClassifier --upgrade\n", "")
+
+
+def test_an_interrupt_leaves_the_script_time_to_clean_up(tmp_path):
+    """This is how `run` waits on Windows, where Ctrl-C reaches both processes."""
+    (tmp_path / "job.py").write_text(
+        "import sys, time\nopen('started', 'w').close()\ntime.sleep(1)\nprint('clean')\nsys.exit(3)"
+    )
+    script = """
+import os, signal, sys, threading, time
+from cv_premap.cli.run import run_to_end
+
+def interrupt():
+    while not os.path.exists("started"):
+        time.sleep(0.01)
+    if os.name == "nt":
+        signal.raise_signal(signal.SIGINT)
+    else:
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+threading.Thread(target=interrupt, daemon=True).start()
+sys.exit(run_to_end([sys.executable, "job.py"], os.environ))
+"""
+    result = python("-c", script, folder=tmp_path)
+    assert (result.returncode, result.stdout, result.stderr) == (3, "clean\n", "")
+
+
 def test_install_on_an_opencv_with_no_detector_and_no_data(tmp_path):
     script = """
 import cv2

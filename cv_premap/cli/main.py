@@ -16,7 +16,7 @@ COMMANDS = {
     "detect": "find objects in pictures, folders, videos or a camera",
     "evaluate": "measure a model on annotated pictures",
     "inspect": "describe a model",
-    "run": "run a Python script with cv2.CascadeClassifier supplied by cv-premap",
+    "run": "run a Python script or a command with cv2.CascadeClassifier supplied by cv-premap",
     "demo": "train, evaluate and run a small detector on made-up pictures",
 }
 

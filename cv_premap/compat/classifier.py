@@ -23,6 +23,7 @@ from cv_premap.compat.cv2_arguments import (
     as_size,
     raises_cv2_errors,
 )
+from cv_premap.compat.stock import replacement_for_name, upgrade_advice
 from cv_premap.detections import Detections
 from cv_premap.engine.regions import as_region, detect_in_region, require_overlap
 from cv_premap.errors import InputError
@@ -186,14 +187,19 @@ class CascadeClassifier:
 
     def _take(self, source: ModelSource) -> bool:
         try:
-            self._detector = _as_detector(source)
+            self._detector = self._open(source)
         except ArgumentTypeError:
             raise
         except InputError as error:
             self._detector, self._why_empty = None, str(error)
+            if replacement_for_name(source):
+                upgrade_advice.give(f"{os.path.basename(str(source))} cannot be loaded")
             warnings.warn(f"the classifier is empty: {error}", CascadeWarning, stacklevel=3)
             return False
         return True
+
+    def _open(self, source: ModelSource) -> Detector:
+        return _as_detector(source)
 
     def _loaded(self) -> Detector:
         detector = self._detector  # read once, as another thread may be loading

@@ -43,7 +43,8 @@ def model_path(name: str | os.PathLike[str]) -> str:
 
 def stock_folders() -> list[Path]:
     """Where OpenCV's wheels and system packages put the stock cascades."""
-    wheel = getattr(getattr(cv2, "data", None), "haarcascades", None)
+    # Not getattr, which install() takes for a script's asking.
+    stated = getattr(getattr(cv2, "data", None), "__dict__", {}).get("haarcascades")
     shares = [
         Path(sys.prefix, "Library", "etc"),  # conda on Windows
         *(
@@ -53,7 +54,8 @@ def stock_folders() -> list[Path]:
         ),
     ]
     installed = [share / kind for share in shares for kind in ("haarcascades", "lbpcascades")]
-    return [Path(wheel), *installed] if wheel else installed
+    wheel = Path(cv2.__file__).parent / "data"
+    return list(dict.fromkeys([Path(stated or wheel), wheel, *installed]))
 
 
 def _why_absent(given: str) -> str:
