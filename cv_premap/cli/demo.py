@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import argparse
+import json
 import shutil
+import sys
+from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from cv_premap.cli.train_log import ShortLog
 from cv_premap.compat.classifier import CascadeClassifier
-from cv_premap.compat.traincascade_log import TraincascadeLog
 from cv_premap.datasets.images import read_image, write_image
-from cv_premap.datasets.street import make_scene
+from cv_premap.datasets.street import make_traffic_scene
 from cv_premap.drawing.boxes import contact_sheet, draw
 from cv_premap.errors import InputError
 from cv_premap.evaluation.api import evaluate
@@ -19,7 +23,7 @@ from cv_premap.storage.atomic import write_atomically
 from cv_premap.training.api import train
 
 _SCENES = {"train": 120, "test": 60}
-_STAGES, _NEGATIVES, _COPIES = 12, 1500, 4
+_BRIEFLY: dict[str, Any] = {"refine_steps": 400, "num_neg": 1500, "augment": 4}
 _MARK = ".cv-premap-demo"
 
 
@@ -35,28 +39,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     folder: Path = args.folder
+    model_folder = folder / "model"
     _prepare(folder)
     print(f"Drawing {sum(_SCENES.values())} scenes in {folder}", flush=True)
     rng = np.random.default_rng(0)
     training, test = (_write_scenes(folder, name, count, rng) for name, count in _SCENES.items())
 
-    print(
-        f"\nTraining, as this command would:\n"
-        f"  cv-premap-traincascade -data {folder / 'model'} -info {training} "
-        f"-featureType HOG -mirror -numStages {_STAGES} -numNeg {_NEGATIVES} -augment {_COPIES}",
-        flush=True,
-    )
-    with (folder / "training.log").open("w", encoding="utf-8") as log:
-        model = train(
-            training,
-            data=folder / "model",
-            log=TraincascadeLog(log),
-            feature_type="HOG",
-            mirror=True,
-            num_stages=_STAGES,
-            num_neg=_NEGATIVES,
-            augment=_COPIES,
-        )
+    print("\nTraining as this command would, but more briefly:")
+    print(f"  cv-premap train {training} --out {model_folder}\n")
+    with closing(ShortLog(sys.stdout, sys.stderr)) as log:
+        model = train(training, data=model_folder, log=log, feature_type="HOG", **_BRIEFLY)
 
     print(f"\nOn scenes that it has not seen:\n{evaluate(model, test)}")
     classifier, drawn = CascadeClassifier(model), []
@@ -66,7 +58,6 @@ def run(args: argparse.Namespace) -> int:
         drawn.append(draw(image, found))
     write_image(folder / "detections.png", contact_sheet(drawn, columns=3))
     print(f"\nDetections: {folder / 'detections.png'}")
-    print(f"Model:      {folder / 'model' / 'cascade.xml'}\nReport:     {folder / 'model' / 'report.html'}")
     return 0
 
 
@@ -74,7 +65,7 @@ def _prepare(folder: Path) -> None:
     """Only files of an earlier demo may be replaced."""
     clashes = [
         name
-        for name in (*_SCENES, "train.info", "test.info", "model", "training.log", "detections.png")
+        for name in (*_SCENES, "train.json", "test.json", "model", "detections.png")
         if (folder / name).exists()
     ]
     if clashes and not (folder / _MARK).exists():
@@ -87,11 +78,19 @@ def _prepare(folder: Path) -> None:
 
 
 def _write_scenes(folder: Path, name: str, count: int, rng: np.random.Generator) -> Path:
+    """Writes the pictures, and returns the path of their labels, which are in COCO's format."""
     (folder / name).mkdir(exist_ok=True)
-    lines = []
+    images, annotations = [], []
+    classes: dict[str, int] = {}
     for index in range(count):
-        image, boxes = make_scene(rng)
+        image, boxes, names = make_traffic_scene(rng)
         write_image(folder / name / f"{index:03d}.jpg", image)
-        lines.append(f"{name}/{index:03d}.jpg {len(boxes)} {' '.join(map(str, boxes.ravel()))}\n")
-    write_atomically(folder / f"{name}.info", "".join(lines).encode())
-    return folder / f"{name}.info"
+        images.append({"id": index, "file_name": f"{name}/{index:03d}.jpg"})
+        annotations += [
+            {"image_id": index, "category_id": classes.setdefault(own, len(classes)), "bbox": box.tolist()}
+            for box, own in zip(boxes, names, strict=True)
+        ]
+    categories = [{"id": number, "name": own} for own, number in classes.items()]
+    labels = {"images": images, "annotations": annotations, "categories": categories}
+    write_atomically(folder / f"{name}.json", json.dumps(labels).encode())
+    return folder / f"{name}.json"

@@ -86,4 +86,4 @@ def _advice(check: HeldBack) -> Iterator[str]:
         yield "It misses many. More examples and consistent boxes would help; the report shows the misses."
     many = max(_MANY_FALSE_ALARMS * check.backgrounds, 0 if check.are_crops else total.objects / 3)
     if check.measures_false_alarms and total.false_alarms > many:
-        yield "It raises many false alarms. Look in the report for unlabelled objects, or add backgrounds."
+        yield "It raises many false alarms. Label any that are objects, or add backgrounds or stages."

@@ -17,6 +17,7 @@ from cv_premap.storage.files import FilePath, read_storage, write_storage
 from cv_premap.training.fingerprint import Fingerprint
 from cv_premap.training.log import TrainingLog
 
+_EARLIER_RUN = "earlier-run-{}"
 # What a run writes, besides cascade.xml and run.xml. Anything else in the folder is the user's.
 _RUN_FILES = re.compile(
     r"(params|unfinished-cascade)\.xml|stage\d+\.xml(\.old)?|view\d+|refiner\.npz|report\.html"
@@ -68,10 +69,10 @@ class TrainingFolder:
         changed = [name for name, digest in own.items() if self._saved.get(name, digest) != digest]
         self._record |= own
         if changed and (self._run_files() or self.cascade_path.exists()):
-            self.is_outdated = True
+            self.is_outdated, earlier = True, self._unused(_EARLIER_RUN)
             self._log.note(
                 f"the {changed[0]} have changed since the last run in this folder, so training starts "
-                f"afresh. The old run is set aside in {self._unused('earlier-run-{}')}"
+                f"afresh. With the first new stage, the old run is set aside in {earlier}"
             )
         if any(self.path.glob("[0-9]*/AdaBoostCARTHaarClassifier.txt")) and not self._run_files():
             self._log.note(
@@ -121,7 +122,7 @@ class TrainingFolder:
 
     def _set_aside(self) -> None:
         """Copies before it deletes, so that the old run is whole in one place or the other at any moment."""
-        earlier, files = self._unused("earlier-run-{}"), self._run_files()
+        earlier, files = self._unused(_EARLIER_RUN), self._run_files()
         earlier.mkdir()
         for path in filter(Path.exists, [*files, self.cascade_path, self._record_path]):
             (shutil.copytree if path.is_dir() else shutil.copy2)(path, earlier / path.name)
