@@ -11,6 +11,7 @@ import cv_premap
 from cv_premap.datasets.vec import write_vec
 from cv_premap.evaluation import score_detections
 from cv_premap.families.opencv.training import run as opencv_run
+from cv_premap.families.premapped.training import calibration
 from cv_premap.families.premapped.training import run as premapped_run
 from cv_premap.training import check
 from cv_premap.training.findings import findings, plain
@@ -117,3 +118,20 @@ def test_of_many_classes_the_worst_are_listed():
     text = "\n".join(findings(HeldBack(classes, 20, 10**7, False, False, False, False), False))
     assert "kind0: 0 of 50 found, 100 false alarms" in text and "kind39" not in text
     assert "(200 a picture)" in text and text.count("\n") < 12
+
+
+@pytest.mark.parametrize("views", [1, 2])
+def test_held_back_photos_set_the_threshold_of_a_cascade_alone(monkeypatch, views):
+    def balance(model):
+        test = scenes(20, 7) + scenes(20, 8, aspect=1.2)
+        found = [cv_premap.CascadeClassifier(model).detect(image) for image, _ in test]
+        curve = score_detections(found, [boxes for _, boxes in test]).miss_curve
+        return 2 * curve.hits[-1] / (curve.hits[-1] + curve.false_positives[-1] + curve.objects)
+
+    # The rule for crops is made to put the threshold above every score, which only the photos can mend.
+    rule = calibration._threshold_and_typical_score
+    monkeypatch.setattr(calibration, "_threshold_and_typical_score", lambda *a: np.add(rule(*a), 100))
+    photos = scenes(28) + scenes(32, 1, aspect=1.2)
+    model = cv_premap.train(photos, hold_back=0.2, views=views, **HOG)
+    assert model.min_score == 0 and balance(model) > 0.8
+    assert balance(cv_premap.train(crops(photos), backgrounds(20), hold_back=0.2, **HOG)) == 0

@@ -194,5 +194,6 @@ def test_the_demo_trains_and_draws_and_spares_other_files(tmp_path, capsys):
     assert main(["demo", str(tmp_path)]) != 0
     assert main(["demo", str(tmp_path / "demo")]) == 0
     assert cv2.imread(str(tmp_path / "demo/detections.png")) is not None
-    assert cv_premap.evaluate(tmp_path / "demo/model/cascade.xml", tmp_path / "demo/test.info").recall > 0.9
+    report = cv_premap.evaluate(tmp_path / "demo/model/cascade.xml", tmp_path / "demo/test.json")
+    assert set(report.classes) == {"person", "car", "sign"} and report.recall > 0.9
     assert "Log-average miss" in capsys.readouterr().out

@@ -8,14 +8,17 @@ from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import TextIO
 
+import cv2
+
 from cv_premap.engine.threads import getNumThreads
 from cv_premap.progress import print_above_bars, progress_bar
 from cv_premap.training.findings import counted, plain
 from cv_premap.training.log import TrainingLog
 
 # What the work costs on one core of a server with AVX-512. The refiner's first round corrects the estimate.
-_STAGE_SECONDS = 1.5
-_STEP_SECONDS = 256 * 50e-12  # for each multiplication of the network, since a step has 256 crops
+_PROPOSER_STAGE_SECONDS = 2.0
+_LONG_STAGE_SECONDS = 3.0  # of a cascade that has no refiner
+_STEP_SECONDS = 256 * 80e-12  # for each multiplication of the network, since a step has 256 crops
 _SERIAL_SHARE = 0.15  # of the time, which more threads do not shorten
 
 
@@ -42,10 +45,11 @@ class ShortLog(TrainingLog):
         self._say(summary)
 
     def planned(self, stages: int, refiner_steps: int, multiplications: int) -> None:
-        count = getNumThreads()
-        one_thread = stages * _STAGE_SECONDS + refiner_steps * multiplications * _STEP_SECONDS
-        seconds = one_thread * (_SERIAL_SHARE + (1 - _SERIAL_SHARE) / count)
-        self._say(f"Training on {counted(count, 'thread')}. Estimated time: about {_duration(seconds)}.")
+        stage_seconds = _PROPOSER_STAGE_SECONDS if refiner_steps else _LONG_STAGE_SECONDS
+        one_thread = stages * stage_seconds + refiner_steps * multiplications * _STEP_SECONDS
+        cores = min(getNumThreads(), cv2.getNumberOfCPUs())
+        seconds = _duration(one_thread * (_SERIAL_SHARE + (1 - _SERIAL_SHARE) / cores))
+        self._say(f"Estimated time for a whole run on {counted(getNumThreads(), 'thread')}: about {seconds}.")
         self.close()
         self._lap_started = time.monotonic()
         self._advance = self._bars.enter_context(progress_bar("Cascade stages", stages, self._err))
@@ -61,6 +65,9 @@ class ShortLog(TrainingLog):
 
     def progress(self, label: str, total: int) -> AbstractContextManager[Callable[[int], object]]:
         return progress_bar(label, total, self._err)
+
+    def stop(self, reason: str) -> None:
+        self._say(reason)
 
     def refiner_start(self, steps: int, multiplications: int, steps_done: int) -> None:
         self._end_cascade()

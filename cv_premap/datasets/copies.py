@@ -10,13 +10,16 @@ import numpy as np
 from cv_premap.arrays import Array, Image
 from cv_premap.engine.grid import size_of
 
+# The least correlation of two copies' aligned detail. Different objects of a kind agree more than different
+# photos do, and photos of one flat thing, such as a road sign, agree most of all.
+PHOTO_LIKENESS = 0.75
+OBJECT_LIKENESS = 0.88
+FLAT_OBJECT_LIKENESS = 0.95
+
 _SIDE = 32  # of a thumbnail, whatever the picture's shape
 _COARSE_SIDE = 8  # a warp hardly shows at this size, so it serves to find candidates
 _CANDIDATES = 3  # are tried for each picture; further copies are reached through those
 _LEAST_COARSE = 0.6  # correlation, below which no alignment is tried
-# The correlation of two copies' aligned detail. Different objects of a kind agree more than different photos.
-_LEAST_FINE_PHOTOS = 0.75
-_LEAST_FINE_OBJECTS = 0.88
 _BORDER = 4  # is not compared, because a warp brings other things into it
 _INNER = np.s_[_BORDER:-_BORDER, _BORDER:-_BORDER]
 _ALIGNMENT = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 2e-3)
@@ -32,9 +35,9 @@ def thumbnail(image: Image) -> Image:
 class CopyFinder:
     """Compares one thumbnail with all the others, coarsely, and then aligns it with the most similar."""
 
-    def __init__(self, thumbnails: Sequence[Image], *, of_objects: bool) -> None:
+    def __init__(self, thumbnails: Sequence[Image], likeness: float) -> None:
         self._thumbnails = thumbnails
-        self._least = _LEAST_FINE_OBJECTS if of_objects else _LEAST_FINE_PHOTOS
+        self._least = likeness
         self._coarse = _coarse(thumbnails)
 
     def copies(self, index: int, among: Array) -> Iterator[int]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cv_premap.arrays import Array, Image, Size
-from cv_premap.datasets.copies import CopyFinder, thumbnail
+from cv_premap.datasets.copies import OBJECT_LIKENESS, PHOTO_LIKENESS, CopyFinder, thumbnail
 from cv_premap.datasets.digests import content_digests
 from cv_premap.datasets.pictures import ImageCache, Picture
 from cv_premap.engine import threads
@@ -56,7 +56,8 @@ def hold_back(pictures: Sequence[Picture], images: ImageCache, share: float, mos
     digests = dict(zip(seen, content_digests(list(seen)), strict=True))
     ordered = sorted(seen, key=lambda picture: (digests[picture], picture.boxes.tobytes()))
     thumbnails, crops = zip(*(seen[picture] for picture in ordered), strict=True)
-    chooser = _Chooser(ordered, CopyFinder(thumbnails, of_objects=2 * sum(crops) > len(crops)), wanted)
+    likeness = OBJECT_LIKENESS if 2 * sum(crops) > len(crops) else PHOTO_LIKENESS
+    chooser = _Chooser(ordered, CopyFinder(thumbnails, likeness), wanted)
     shares_copies = chooser.choose()
     held = {ordered[index] for index in np.flatnonzero(chooser.held)}
     return Division(

@@ -72,7 +72,9 @@ class DataSet:
         Large photos are reduced, by `reduce_by` or as their boxes allow, and then pass for small copies.
         """
         if backgrounds is None and labelled.are_crops:
-            raise InputError("-bg is missing: crops hold no background, so give a list or folder of images")
+            raise InputError(
+                "crops hold no background, so give a folder or list of pictures with --backgrounds or -bg"
+            )
         pictures, reduction = reduce_positives(labelled.pictures, object_size or window, reduce_by)
         if reduction and not labelled.are_crops:
             reduce_by = reduction.factor

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from cv_premap.arrays import Image
-from cv_premap.datasets.copies import CopyFinder, thumbnail
+from cv_premap.datasets.copies import FLAT_OBJECT_LIKENESS, OBJECT_LIKENESS, CopyFinder, thumbnail
 from cv_premap.datasets.patches import Instance
 from cv_premap.datasets.splits import DataSet
 from cv_premap.engine import threads
@@ -22,12 +22,10 @@ from cv_premap.evaluation.mistakes import worst_mistakes
 from cv_premap.families.protocol import Cascade
 from cv_premap.training.loop import CascadeTrainer
 from cv_premap.training.record import ClassCount, Example, HeldBack, TrainingRecord
-from cv_premap.training.trials import FOUND_IOU, Trial, colour_image, run_trials, smallest_area
+from cv_premap.training.trials import FOUND_IOU, LEAST_PHOTO, Trial, colour_image, run_trials, smallest_area
 
 _EXAMPLES = 48  # in each of the report's galleries
 _AVERAGED = 500  # objects in the mean positive
-# A background with less than this many times the smallest object's area shows a scan almost no clutter.
-_LEAST_BACKGROUND = 9
 # To tell whether the positives are warped copies, this many are compared with this many others.
 _SOUGHT_COPIES, _COMPARED_OBJECTS = 20, 300
 
@@ -83,7 +81,7 @@ def _held_back(trials: Sequence[Trial], model: Cascade, dataset: DataSet) -> Hel
         classes,
         backgrounds=len(areas),
         background_pixels=sum(areas),
-        backgrounds_are_tiny=bool(areas) and median(areas) < _LEAST_BACKGROUND * smallest_area(model),
+        backgrounds_are_tiny=bool(areas) and median(areas) < LEAST_PHOTO * smallest_area(model),
         are_crops=2 * sum(crops) > len(crops),
         are_from_vec=dataset.labelled.vec_window is not None,
         are_copies=dataset.shares_copies or (bool(crops) and _objects_are_copies(dataset)),
@@ -104,7 +102,10 @@ def _objects_are_copies(dataset: DataSet) -> bool:
     some = instances[:: len(instances) // _COMPARED_OBJECTS + 1]
     thumbnails = [each for each in threads.parallel_map(look, some) if each is not None]
     sought = range(0, len(thumbnails), len(thumbnails) // _SOUGHT_COPIES + 1)
-    finder, among = CopyFinder(thumbnails, of_objects=True), np.ones(len(thumbnails), bool)
+    # With just one object in every picture, as createsamples makes them, less evidence will do.
+    one_each = all(len(picture.boxes) == 1 for picture in dataset.labelled.pictures)
+    finder = CopyFinder(thumbnails, OBJECT_LIKENESS if one_each else FLAT_OBJECT_LIKENESS)
+    among = np.ones(len(thumbnails), bool)
     return 2 * sum(next(finder.copies(index, among), None) is not None for index in sought) > len(sought)
 
 

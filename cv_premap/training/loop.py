@@ -180,6 +180,6 @@ class CascadeTrainer(Generic[TrainedStage]):
             )
         if mined.count < wanted:
             self.log.note(
-                "the backgrounds hold fewer hard negatives than -numNeg; all that are found are used"
+                "the backgrounds hold fewer hard negatives than a stage seeks; all that are found are used"
             )
         return None

@@ -18,11 +18,14 @@ from cv_premap.detections import Detections
 from cv_premap.engine import threads
 from cv_premap.engine.grid import size_of
 from cv_premap.evaluation.classes import ClassPair
+from cv_premap.evaluation.curves import Curve
 from cv_premap.evaluation.matching import FALSE, IGNORED
 from cv_premap.evaluation.scenes import Scene, Truth, best_first
 from cv_premap.families.protocol import Cascade
 
 FOUND_IOU = 0.5
+# A picture with less than this many times the smallest object's area shows a scan almost no clutter.
+LEAST_PHOTO = 9
 
 # A crop's scale is arbitrary, so its object is brought to this many times the smallest that the model finds.
 # It then has scales on either side, and this share of its size as a border, as it would have in a photo.
@@ -64,6 +67,18 @@ def run_trials(
     plain = [picture for picture in everything if not len(picture.boxes)]
     pictures = _first_few(labelled, most_pixels) + _first_few(plain, most_pixels)
     return [made for made in threads.parallel_map(trial, range(len(pictures))) if made]
+
+
+def held_back_curve(model: Cascade, dataset: DataSet) -> Curve | None:
+    """Of all scores. None unless whole photos were held back, both with objects and to count false alarms."""
+    least = LEAST_PHOTO * smallest_area(model)
+    trials = [each for each in run_trials(model, dataset, -math.inf) if each.pixel_count >= least]
+    scenes = [scene for trial in trials if not trial.is_crop for scene in trial.scenes]
+    objects = sum(len(scene.truth.objects) for scene in scenes)
+    if not objects or not any(trial.has_background for trial in trials):
+        return None
+    scores = np.concatenate([scene.found.scores for scene in scenes])
+    return Curve.of(scores, np.concatenate([scene.outcomes for scene in scenes]), objects, len(trials))
 
 
 def colour_image(trial: Trial, model: Cascade) -> Image:

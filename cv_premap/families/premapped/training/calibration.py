@@ -8,9 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from cv_premap.arrays import Array, Floats
+from cv_premap.datasets.splits import DataSet
 from cv_premap.families.premapped.model import PremappedCascade
 from cv_premap.families.premapped.training import recipe
 from cv_premap.training.loop import CascadeTrainer
+from cv_premap.training.threshold import default_threshold, typical_score
+from cv_premap.training.trials import held_back_curve
 
 
 def calibrated(
@@ -19,6 +22,18 @@ def calibrated(
     """`model` is that of the trainer's stages, and one of `copies` views that share the false alarms."""
     model = rescaled(model, *_threshold_and_typical_score(trainer, model, copies, rng))
     return replace(model, octave_score=recipe.OCTAVE_SCORE)
+
+
+def calibrated_on_photos(model: PremappedCascade, dataset: DataSet) -> PremappedCascade:
+    """With the threshold that suits the held-back photos, for all views at once. Crops cannot tell it."""
+    curve = held_back_curve(model, dataset)
+    if curve is None or curve.hits[-1] < recipe.LEAST_CALIBRATING_HITS:
+        return model
+    threshold = default_threshold(curve)
+    if threshold is None:
+        return model
+    typical = max(typical_score(curve, threshold), threshold + recipe.LEAST_TYPICAL_MARGIN)
+    return rescaled(model, threshold, typical)
 
 
 def rescaled(model: PremappedCascade, zero: float, typical: float) -> PremappedCascade:

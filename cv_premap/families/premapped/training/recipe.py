@@ -134,6 +134,10 @@ LEAST_FRAME_WINDOWS = 10_000
 LEAST_TAIL = 40
 # A short cascade cannot reach that rate and should still find things, so it loses at most this share.
 MOST_POSITIVES_LOST = 0.1
+# Held-back photos move the threshold if at least this many of their objects are found.
+LEAST_CALIBRATING_HITS = 5
+# A typical object stays this far above that threshold, so that a few photos cannot stretch the scale wildly.
+LEAST_TYPICAL_MARGIN = 3.0
 # Each step of minNeighbors raises the threshold by this much, so that cv2's usual 3 to 6 stay useful.
 NEIGHBOUR_SCORE = 0.35
 # A frame has far fewer large windows than small ones to be wrong about, so each doubling of size adds this.

@@ -13,7 +13,7 @@ from cv_premap.datasets.patches import Instance, Patch
 from cv_premap.families.metadata import checked_names
 from cv_premap.families.premapped.model import PremappedCascade, mirror_view
 from cv_premap.families.premapped.training import recipe
-from cv_premap.families.premapped.training.calibration import calibrated
+from cv_premap.families.premapped.training.calibration import calibrated, calibrated_on_photos
 from cv_premap.families.premapped.training.family import PremappedFamily
 from cv_premap.families.premapped.training.preparation import large_enough, settle, settle_view, view_patches
 from cv_premap.families.premapped.training.regression import with_regressors
@@ -47,6 +47,7 @@ def train_cascade_alone(
     """The paper's one long cascade, for each view."""
     require_one_class(steps.dataset.labelled.names, "a cascade with -refine 0")
     options, empty = settle(steps, replace(options, refine=False))
+    steps.log.planned(options.num_stages * options.views, 0, 0)
     instances = large_enough(steps, empty)
     label = steps.dataset.labelled.label
     builder = ModelBuilder(steps, options, checked_names([label]) if label else empty.names, checkpoint)
@@ -128,6 +129,8 @@ class ModelBuilder:
             names=self.names,
             options=self.options.shaping_values(self.steps.memory_limited),
         )
+        if not unfinished:
+            joined = calibrated_on_photos(joined, self.steps.dataset)
         if self.checkpoint:
             self.checkpoint.save_cascade(joined, finished=not unfinished)
         return joined

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cv_premap.arrays import Image
+from cv_premap.datasets.digests import combined, content_digests
 from cv_premap.datasets.patches import Instance
 from cv_premap.datasets.splits import DataSet, Split
 from cv_premap.detections import DEFAULT_NAMES, Detections
@@ -102,7 +103,8 @@ def _train_refiner(
 ) -> Refiner:
     sources = _sources(steps.dataset.training)
     store_bytes = int(refiner_recipe.STORE_SHARE * options.memory_budget)
-    key = _key(cascade, (visitor.design, options.seed, store_bytes, len(sources)))
+    pictures = combined(content_digests([source.picture for source in sources]))
+    key = _key(cascade, (visitor.design, options.seed, store_bytes, pictures))
     saved = RefinerCheckpoint(checkpoint.folder / "refiner.npz", key) if checkpoint else None
     return RefinerTrainer(visitor, sources, store_bytes, options.seed, steps.log, saved).run()
 
