@@ -67,7 +67,7 @@ class ShortLog(TrainingLog):
         return progress_bar(label, total, self._err)
 
     def stop(self, reason: str) -> None:
-        self._say(reason)
+        self._say(f"The cascade ends. {reason}")
 
     def refiner_start(self, steps: int, multiplications: int, steps_done: int) -> None:
         self._end_cascade()

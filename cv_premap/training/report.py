@@ -9,6 +9,7 @@ from importlib import resources
 from string import Template
 
 from cv_premap.arrays import Image
+from cv_premap.datasets.annotations.classes import some
 from cv_premap.datasets.images import encode_image
 from cv_premap.drawing.features import feature_picture
 from cv_premap.evaluation.mistakes_page import figure
@@ -20,6 +21,7 @@ from cv_premap.training.options import SETTINGS, show
 from cv_premap.training.record import Example, HeldBack, StageRecord, TrainingRecord
 
 _MOST_NOTES = 200
+_TITLE_CLASSES = 5
 
 
 def conclude(record: TrainingRecord, log: TrainingLog, folder: TrainingFolder | None) -> None:
@@ -44,7 +46,8 @@ def report_page(record: TrainingRecord, check: Sequence[str], notes: Sequence[st
         if options.uses(name) and (value := getattr(options, name)) is not None
     ]
     return Template(template).substitute(
-        title=html.escape(f"{options.feature_type} cascade, {show(options.window)} window"),
+        title=html.escape(f"Training report: {some(record.model.names, _TITLE_CLASSES)}"),
+        cascade=html.escape(f"Its {options.feature_type} cascade has a {show(options.window)} window."),
         stop_reason=html.escape(record.stop_reason),
         check=_tags("li", check),
         classes=_class_table(record.held_back),
