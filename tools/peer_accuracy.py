@@ -162,14 +162,17 @@ def poses(trial: Trial, sets: Sets) -> Iterator[Row]:
 
         def counts(entry: AnnotatedImage, pose: str = pose) -> np.ndarray:
             _, top, width, height = entry.boxes.T
-            is_wide, is_cut = width >= WIDE_PERSON * height, top + height >= 0.98 * entry.stated_size[1]
+            is_wide, is_cut = width >= WIDE_PERSON * height, top + height >= 0.98 * image_size(entry.path)[1]
             return (
                 (height >= LEAST_PERSON)
                 & (is_wide == (pose != "standing"))
                 & (is_cut == (pose == "waist-up"))
             )
 
-        scored = reports(trial, "voc-people", only(truth, counts), aspect=None)
+        posed = only(truth, counts)
+        if all(entry.ignored.all() for entry in trial.subset(posed).images):
+            continue
+        scored = reports(trial, "voc-people", posed, aspect=None)
         title = f"Found at 0.1 false boxes a photo, of {next(iter(scored.values())).objects} {pose} people"
         yield Row(title, {name: 1 - each.miss_curve.miss_at(0.1) for name, each in scored.items()}, ".1%")
 

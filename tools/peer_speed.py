@@ -48,8 +48,8 @@ def typical_photos(truth: Annotations) -> list[np.ndarray]:
 
 def crowded_photos(truth: Annotations, least_share: float) -> list[np.ndarray]:
     """Those with most objects that are at least this share of the photo's width high."""
-    wide = [entry for entry in truth.images if entry.stated_size[0] >= entry.stated_size[1]]
-    wide.sort(key=lambda entry: -np.sum(entry.boxes[~entry.ignored, 3] >= least_share * entry.stated_size[0]))
+    wide = [entry for entry in truth.images if entry.size and entry.size[0] >= entry.size[1]]
+    wide.sort(key=lambda entry: -np.sum(entry.boxes[~entry.ignored, 3] >= least_share * entry.size[0]))
     return [read_image(entry.path) for entry in wide[:PHOTOS]]
 
 
