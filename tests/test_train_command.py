@@ -81,6 +81,10 @@ def test_a_run_fits_on_a_screen_reports_each_class_and_resumes(labels, tmp_path,
     assert "20 steps, 20 of them resumed" in capsys.readouterr().out
     assert (tmp_path / "cascade.xml").read_bytes() == before
 
+    # The cascade is blind to classes, but the refiner's outputs follow their order.
+    assert main([*words[:-1], f"{NAMES['car']},{NAMES['person']}"]) == 0
+    assert "Refiner: 20 steps in" in capsys.readouterr().out
+
 
 @pytest.mark.parametrize(
     ("flags", "message"), [("--class bus", "has no label 'bus'"), ("--rotation 200", "from 0 to 180")]

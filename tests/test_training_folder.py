@@ -2,14 +2,18 @@
 
 import shutil
 import warnings
+from dataclasses import replace
 
 import cv2
+import numpy as np
 import pytest
 from ring_scenes import backgrounds, scenes, write_info
 
 import cv_premap
+from cv_premap.datasets.pictures import read_positives
 from cv_premap.families.files import load_cascade
 from cv_premap.training import report
+from cv_premap.training.fingerprint import Fingerprint
 from cv_premap.training.log import TrainingLog
 
 RINGS = scenes(18) + scenes(22, 2, aspect=1.2)
@@ -102,6 +106,16 @@ def test_another_class_of_the_same_set_trains_afresh(train):
     train(both, label="ring")
     assert train(both, label=" RING").loaded == 1
     assert train(both, label="cross").said("the classes have changed")
+
+
+def test_moved_key_points_change_the_fingerprint():
+    labelled = read_positives(RINGS, None, None)
+
+    def with_point(x):
+        pictures = [replace(each, points=np.array([[[x, 9], [np.nan] * 2]])) for each in labelled.pictures]
+        return Fingerprint.of(replace(labelled, pictures=pictures))
+
+    assert with_point(5) == with_point(5.001) != with_point(7)
 
 
 def test_a_failed_run_on_other_positives_changes_nothing(train, out):

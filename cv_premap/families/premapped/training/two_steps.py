@@ -104,7 +104,7 @@ def _train_refiner(
     sources = _sources(steps.dataset.training)
     store_bytes = int(refiner_recipe.STORE_SHARE * options.memory_budget)
     pictures = combined(content_digests([source.picture for source in sources]))
-    key = _key(cascade, (visitor.design, options.seed, store_bytes, pictures))
+    key = _key(cascade, (visitor.design, options.seed, store_bytes, pictures, steps.dataset.labelled.names))
     saved = RefinerCheckpoint(checkpoint.folder / "refiner.npz", key) if checkpoint else None
     return RefinerTrainer(visitor, sources, store_bytes, options.seed, steps.log, saved).run()
 
