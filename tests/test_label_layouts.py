@@ -200,3 +200,17 @@ def test_positives_in_python_may_name_their_classes():
 def test_every_bad_line_is_named_however_many():
     text = summarise([f"set/a.info:{line}: bad" for line in (*range(1, 31), 40)])
     assert text.endswith("and 11 more, in a.info:21-30, a.info:40")
+
+
+def test_a_kaggle_set_whose_test_pictures_have_no_labels(tmp_path):
+    table = 'image_id,width,height,bbox,source\n1,200,100,"[50, 20, 30, 40]",farm'
+    write_files(tmp_path, {"train/1.png": SIZE, "test/1.png": SIZE, "train.csv": table})
+    for source in ("", "train", "train.csv"):
+        assert paths_in(tmp_path, read_annotations(tmp_path / source)) == ["train/1.png"]
+    with pytest.raises(InputError, match="test pictures have no labels"):
+        read_annotations(tmp_path, split="val")
+
+
+def test_yolo_in_a_folder_of_any_name(tmp_path):
+    annotations = read_annotations(write_files(tmp_path, {"x/a.png": SIZE, "y/a.txt": LINE, "y/b.txt": LINE}))
+    assert objects_in(annotations) == {"a.png": [("0", 40, 40, 20, 20)]} and "b.txt" in annotations.notes[0]

@@ -30,7 +30,7 @@ PARTS = ("readers", "createsamples", "evaluate", "start-up")
 
 def write_data_set(root: Path, count: int) -> None:
     """`count` pictures of four objects each, in every format."""
-    for folder in ("images", "labels", "Annotations", "crops"):
+    for folder in ("images", "labels", "Annotations", "apart/crops"):
         (root / folder).mkdir(parents=True)
     picture = encode_image(np.zeros((200, 200), np.uint8), ".jpg")
     corners = "<xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax>".format
@@ -39,16 +39,21 @@ def write_data_set(root: Path, count: int) -> None:
         for x, y, w, h in BOXES
     )
     yolo = "".join(f"0 {(x + w / 2) / 200} {(y + h / 2) / 200} {w / 200} {h / 200}\n" for x, y, w, h in BOXES)
+    size = "<size><width>200</width><height>200</height></size>"
     numbers = " ".join(map(str, itertools.chain(*BOXES)))
     for index in range(count):
         (root / f"images/{index}.jpg").write_bytes(picture)
-        os.link(root / f"images/{index}.jpg", root / f"crops/{index}.jpg")
+        os.link(root / f"images/{index}.jpg", root / f"apart/crops/{index}.jpg")
         (root / f"labels/{index}.txt").write_text(yolo)
-        (root / f"Annotations/{index}.xml").write_text(f"<annotation>{voc}</annotation>")
+        (root / f"Annotations/{index}.xml").write_text(f"<annotation>{size}{voc}</annotation>")
     (root / "info.dat").write_text("".join(f"images/{index}.jpg 4 {numbers}\n" for index in range(count)))
     (root / "bg.txt").write_text("".join(f"images/{index}.jpg\n" for index in range(count)))
+    rows = (f"{n}.jpg,200,200,a,{x},{y},{x + w},{y + h}\n" for n in range(count) for x, y, w, h in BOXES)
+    (root / "boxes.csv").write_text("filename,width,height,class,xmin,ymin,xmax,ymax\n" + "".join(rows))
     coco = {
-        "images": [{"id": index, "file_name": f"{index}.jpg"} for index in range(count)],
+        "images": [
+            {"id": index, "file_name": f"{index}.jpg", "width": 200, "height": 200} for index in range(count)
+        ],
         "annotations": [
             {"image_id": index, "category_id": 1, "bbox": box} for index in range(count) for box in BOXES
         ],
@@ -60,9 +65,10 @@ def write_data_set(root: Path, count: int) -> None:
 def time_readers(scratch: Path, large: int) -> None:
     sources = {
         "info.dat": (read_annotations, "info.dat"),
-        "folder of crops": (read_annotations, "crops"),
+        "folder of crops": (read_annotations, "apart/crops"),
         "PASCAL VOC": (read_annotations, "Annotations"),
         "COCO": (read_annotations, "coco.json"),
+        "CSV": (read_annotations, "boxes.csv"),
         "YOLO": (read_annotations, "images"),
         "list of backgrounds": (read_image_list, "bg.txt"),
         ".vec": (read_vec, "a.vec"),

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
+import json
 import math
 import random
 import re
@@ -32,7 +33,7 @@ from cv_premap.datasets.vec import read_vec, write_vec
 from cv_premap.families.files import load_cascade, save_cascade
 
 sys.path.append(str(CHECKOUT / "tests"))
-from annotated_sets import write_sets
+from annotated_sets import EXPORTS, OBJECTS, write_files, write_sets
 from premap_twin import random_model, texture
 from stock_samples import random_cascade
 
@@ -184,7 +185,22 @@ def annotations(folder: Path) -> Seeds:
         folder / name: lambda _, kind=kind: read_annotations(sources[kind], None if kind == "info" else "cat")
         for name, kind in files.items()
     }
-    return seeds | {folder / "list.txt": read_image_list}
+    seeds[folder / "list.txt"] = lambda path: read_image_list(path, notes=[])
+    shapes = [
+        {"label": "cat", "shape_type": kind, "points": [[1, 2], [9, 8]]} for kind in ("circle", "rectangle")
+    ]
+    exports = EXPORTS | {
+        "a.json": json.dumps({"shapes": shapes, "imagePath": "a.png", "imageWidth": 400, "imageHeight": 200}),
+        "a.txt": "0 .3 .5 .1 .5 .3 .4 2 0 0 0\n1 .3 .5 .1 .5 .3 .4 2 .3 .5 1",
+        "b 2.txt": "0 .25 .25 .35 .25 .3 .5 .35 .75 .25 .75",
+        "data.yaml": "path: .\ntrain: [images]\nval: images\nnames: {0: cat}\nkpt_shape: [2, 3]",
+    }
+    for index, (name, text) in enumerate(exports.items()):
+        # Each has a folder of its own, so that it is read both when it is named and when it is come upon.
+        files = {f"images/{picture}": (200, 100) for picture in OBJECTS}
+        root = write_files(folder / f"export{index}/set", files | {name: text})
+        seeds[root / name] = lambda path: read_annotations(random.choice([path, path.parent]))
+    return seeds
 
 
 def images(folder: Path) -> Seeds:

@@ -6,7 +6,7 @@ import io
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, cast
 
@@ -116,6 +116,9 @@ def read_alpha(path: str | os.PathLike[str]) -> Image | None:
 
 def image_size(path: str | os.PathLike[str]) -> Size:
     """The width and height that `read_image` would give, without decoding the picture."""
+    with suppress(OSError, ValueError), open(path, "rb", buffering=0) as raw:
+        if (size := jpeg.plain_size(raw.read(2048))) and size[0] * size[1] <= MAX_PIXELS:
+            return size
     with _reading(path), open(path, "rb") as file:
         picture, _ = _open(file, with_pixels=False)
         width, height = picture.size

@@ -30,7 +30,7 @@ _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(?:-|__)")
 
 def name_key(name: str) -> str:
     """File names with the same key are one name on Windows or macOS."""
-    return unicodedata.normalize("NFC", name).casefold()
+    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
 
 
 def stem_key(path: str) -> str:
@@ -54,6 +54,8 @@ def choose_part(parts: Collection[str | None], wanted: str) -> str | None:
     """The part to read when `wanted` is asked for, or None if there are not several to choose among."""
     if len(set(parts) - {None}) < 2:
         return None
+    if wanted == "train" and None in parts:  # what is set apart as neither of the others
+        return wanted
     return next(part for part in _STAND_INS.get(wanted, _STAND_INS["val"]) if part in parts)
 
 

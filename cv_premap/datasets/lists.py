@@ -72,7 +72,7 @@ def _walk(folder: str, visited: set[str]) -> Iterator[str]:
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
     try:
-        with open(path, "rb") as file:
+        with open(path, "rb", buffering=0) as file:
             return file.read()
     except OSError as error:
         raise InputError(error.strerror or str(error), path) from None

@@ -50,6 +50,8 @@ def find_pictures(names: Iterable[str], source: Path, folders: Sequence[str] = (
 
     search, moved = _Search(source), []
     for folder, files in lost.items():
+        if folders and os.path.isdir(usual := os.path.join(folders[0], folder)):
+            homes.setdefault(folder, usual)
         for name, paths in search.candidates(folder, files, homes.get(folder)).items():
             if len(paths) > 1:
                 found.ambiguous[name] = f"{name} could be {paths[0]} or {paths[1]}; write more of its path"
@@ -81,7 +83,7 @@ class _Search:
     """The pictures in and below the folder of a list, or around a folder of labels."""
 
     def __init__(self, source: Path) -> None:
-        self._listings = Listings()
+        self._listings, self._part = Listings(), layout.part_named(source.stem)
         self._indexes: dict[str, _Index] = {}
         self._everything: _Index | None = None
         self._home = self._root = os.fspath(source.parent)
@@ -113,10 +115,9 @@ class _Search:
             for name, paths in options.items()
         }
 
-    @staticmethod
-    def _may_be(folder: str, place: str, base: str) -> bool:
+    def _may_be(self, folder: str, place: str, base: str) -> bool:
         """Training pictures are not among the test pictures, nor objects among backgrounds."""
-        named = layout.part_named("/".join(folder.split("/")[-2:]))
+        named = layout.part_named("/".join(folder.split("/")[-2:])) or self._part
         actual = layout.part_named(os.path.relpath(place or ".", base))
         if named and actual and named != actual:
             return False

@@ -22,6 +22,7 @@ from cv_premap.errors import InputError
 ADVICE = "Export the labels as COCO, PASCAL VOC, YOLO or CSV, and name that file or folder."
 _TREE_SUFFIXES = (".xml", ".json")
 _MOST_NEARBY = 200  # files in each folder nearby
+_LARGEST_STRANGER = 64 << 20  # bytes in a file nearby whose name does not suggest labels
 _MOST_NEIGHBOURS = 12  # a folder with more folders is no one data set
 
 
@@ -37,6 +38,7 @@ class Discovery:
         self._source, self._pictures, self._inside, self._split = source, pictures, inside, split
         self._files, self._listings = files, files.listings
         self._working_folder = os.getcwd()
+        self._keys: dict[str, str] = {}
         self._by_folder: dict[str, list[str]] = {}
         for sheet in pictures:
             self._by_folder.setdefault(os.path.dirname(sheet.picture) or ".", []).append(sheet.picture)
@@ -66,7 +68,9 @@ class Discovery:
         return reading
 
     def _key(self, path: str) -> str:
-        return os.path.normpath(os.path.join(self._working_folder, path))
+        if path not in self._keys:
+            self._keys[path] = os.path.normpath(os.path.join(self._working_folder, path))
+        return self._keys[path]
 
     def _sidecars(self, suffixes: tuple[str, ...]) -> dict[str, str]:
         """Each picture's own label file: in a folder of labels that goes with its folder, or beside it."""
@@ -130,14 +134,19 @@ class Discovery:
                     sheet.picture = owner
                 if done.setdefault(sheet.picture, one.format) == one.format:
                     reading.absorb(one)
-        self._find_strays(reading.sheets)
+        if self._pictures:
+            self._find_strays(reading.sheets)
+
+    def _by_stem(self) -> dict[str, list[str]]:
+        stems: dict[str, list[str]] = {}
+        for sheet in self._pictures:
+            stems.setdefault(stem_key(sheet.picture), []).append(sheet.picture)
+        return stems
 
     def _find_strays(self, sheets: Iterable[Sheet]) -> None:
         """Gives a sheet whose picture is in no usual place the only one of that name in the folder."""
         strays = [sheet for sheet in sheets if self._key(sheet.picture) not in self._own]
-        stems: dict[str, list[str]] = {}
-        for sheet in self._pictures if strays else ():
-            stems.setdefault(stem_key(sheet.picture), []).append(sheet.picture)
+        stems = self._by_stem() if strays else {}
         for sheet in strays:
             paths = stems.get(stem_key(sheet.origin.name)) or stems.get(stem_key(sheet.picture), [])
             if len(paths) == 1 and not os.path.isfile(sheet.picture):
@@ -152,9 +161,20 @@ class Discovery:
             near, stem = self._files.pictures_near(os.path.dirname(path) or "."), stem_key(path)
             if picture := near.get(stem) or near.get(layout.without_upload_prefix(stem)):
                 files[picture] = path
+        if self._pictures and not files and not reading.sheets:  # in a folder with an unusual name
+            stems = self._by_stem()
+            files = {paths[0]: path for path in texts if len(paths := stems.get(stem_key(path), [])) == 1}
         if not self._pictures:
             self._adopt_neighbours(files)
         self._seen.update(map(self._key, files.values()))
+        homes = {os.path.dirname(path) for path in files.values()} - self._by_folder.keys()
+        strays = [
+            path for path in texts if os.path.dirname(path) in homes and self._key(path) not in self._seen
+        ]
+        if strays:
+            reading.notes.append(
+                f"not used: {counted(len(strays), 'file')} with no picture, such as {strays[0]}"
+            )
         if reading.sheets:
             done = {self._key(sheet.picture) for sheet in reading.sheets}
             files = {picture: path for picture, path in files.items() if self._key(picture) not in done}
@@ -242,7 +262,12 @@ class Discovery:
             others.sort(
                 key=lambda path: not layout.LABEL_FILE.search(os.path.basename(path).rpartition(".")[0])
             )
-            paths |= {self._key(path): path for path in others[:_MOST_NEARBY]}
+            is_for_labels = LABEL_FOLDER.search(layout.folder_name(folder))
+            for path in filter(os.path.isfile, others[:_MOST_NEARBY]):
+                name = os.path.basename(path)
+                is_likely = is_for_labels or layout.LABEL_FILE.search(name) or layout.part_named(name)
+                if is_likely or os.path.getsize(path) <= _LARGEST_STRANGER:
+                    paths[self._key(path)] = path
         return [path for key, path in paths.items() if key not in known]
 
     def _nearby_indexes(self) -> dict[str, Reading]:

@@ -59,18 +59,15 @@ class LabelFiles:
         folder = os.path.dirname(path) or "."
         pictures = self.pictures_near(folder)
         # Files get renamed in pairs, which leaves the name inside stale, so the file's own name comes first.
-        keys = (
-            f"{stem}.{name.rpartition('.')[2]}",
-            stem,
-            layout.without_upload_prefix(stem),
-            name,
-            stem_key(name),
-        )
-        found = next((pictures[key] for key in keys if key in pictures), None)
-        written = os.path.join(
-            folder, sheet.picture.replace("\\", "/").replace("\0", "") or f"{sheet.origin.stem}.jpg"
-        )
-        sheet.picture = found or os.path.normpath(written)
+        key = f"{stem}.{name.rpartition('.')[2]}"
+        found = pictures.get(key) or pictures.get(stem) or pictures.get(layout.without_upload_prefix(stem))
+        if not found:
+            written = sheet.picture.replace("\\", "/").replace("\0", "") or f"{sheet.origin.stem}.jpg"
+            found = os.path.normpath(os.path.join(folder, written))
+            if not os.path.isfile(found):
+                beside = os.path.join(folder, os.path.basename(written))
+                found = pictures.get(name) or pictures.get(stem_key(name)) or beside
+        sheet.picture = found
         return True
 
     def pictures_near(self, folder: str) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -58,8 +59,9 @@ def _records(lines: Lines) -> Iterator[tuple[int, str, list[float]]]:
 
 
 def is_corner_text(lines: Lines) -> bool:
-    """Pictures with no object may come first, so every line is looked at."""
-    splits = (_split(text, _IS_CORNERS) for _, text in lines if "," in text)
+    """Pictures with no object, whose lines have no comma, may come first."""
+    texts = itertools.islice((text for _, text in lines if "," in text), _LINES_JUDGED)
+    splits = (_split(text, _IS_CORNERS) for text in texts)
     return any(words and is_image_name(name.rstrip("\"'")) for name, words in splits)
 
 

@@ -97,44 +97,52 @@ class _Reader:
         return reading
 
     def read_folder(self) -> Reading:
-        listings, folder = self._files.listings, os.fspath(self._source)
-        home = folder
-        # An archive often unpacks into a folder of its own.
+        folder = os.fspath(self._source)
+        if settings := self._settings_of_folder():
+            return self._follow(settings)
+        if any(
+            os.path.basename(path).lower() == "imagesets" for path in self._files.listings.folders(folder)
+        ):
+            self.notes.append("all the pictures are read; to read one part, name its list in ImageSets/Main")
+        part, files, others = self._one_part(files_under(folder))
+        pictures = [Sheet(path, self._source, None, [], part=part) for path in files if is_image_name(path)]
+        reading = self._labels_of(pictures, [path for path in files if not is_image_name(path)])
+        if part:
+            labels = [path for path in others if path.lower().endswith((".xml", ".json", ".txt", ".csv"))]
+            if reading.are_crops and labels:
+                raise InputError(f"its {_PART_NAMES[part]} pictures have no labels like {labels[0]}", folder)
+            passed_over = set(map(os.path.abspath, others))
+            reading.sheets = [
+                sheet for sheet in reading.sheets if os.path.abspath(sheet.picture) not in passed_over
+            ]
+        return reading
+
+    def _settings_of_folder(self) -> Settings | None:
+        """Its data.yaml, which may be further down, since archives often unpack into a folder."""
+        listings, home = self._files.listings, os.fspath(self._source)
         for _ in range(3):
             if (settings := settings_in(home, listings)) and settings.parts:
-                return self._follow(settings)
+                return settings
             if len(listings.folders(home)) != 1 or any(map(is_image_name, listings.files(home))):
                 break
             home = listings.folders(home)[0]
-        files = files_under(folder)
-        folders = {path: os.path.dirname(path) for path in files}
-        parts = {name: layout.part_named(os.path.relpath(name, folder)) for name in set(folders.values())}
-        pictures = [Sheet(path, self._source, None, []) for path in files if is_image_name(path)]
-        with_content = [sheet.picture for sheet in pictures] or files
-        part = self.choose_part({parts[folders[path]] for path in with_content})
-        others = set()
-        if part:
-            others = {os.path.abspath(path) for path in files if parts[folders[path]] not in (part, None)}
-            files = [
-                path
-                for path in files
-                if parts[folders[path]] == part
-                or (
-                    not parts[folders[path]]
-                    and (is_image_name(path) or layout.part_named(os.path.basename(path)) in (part, None))
-                )
-            ]
-            pictures = [
-                Sheet(path, self._source, None, [], part=part) for path in files if is_image_name(path)
-            ]
-        if any(os.path.basename(path).lower() == "imagesets" for path in listings.folders(folder)):
-            self.notes.append("all the pictures are read; to read one part, name its list in ImageSets/Main")
-        reading = self._labels_of(pictures, [path for path in files if not is_image_name(path)])
-        if others:
-            reading.sheets = [
-                sheet for sheet in reading.sheets if os.path.abspath(sheet.picture) not in others
-            ]
-        return reading
+        return None
+
+    def _one_part(self, files: list[str]) -> tuple[str | None, list[str], list[str]]:
+        """If subfolders hold several parts: the part to read, its files, and the files of the others."""
+        folders = [os.path.dirname(path) for path in files]
+        parts = {name: layout.part_named(os.path.relpath(name, self._source)) for name in set(folders)}
+        with_pictures = {name for name, path in zip(folders, files, strict=True) if is_image_name(path)}
+        part = self.choose_part({parts[name] for name in with_pictures or parts})
+        if part is None:
+            return None, files, []
+        own, others = list[str](), list[str]()
+        for folder, path in zip(folders, files, strict=True):
+            its_part = parts[folder] or (
+                None if is_image_name(path) else layout.part_named(os.path.basename(path))
+            )
+            (own if its_part in (part, None) else others).append(path)
+        return part, own, others
 
     def _labels_of(self, pictures: list[Sheet], inside: list[str]) -> Reading:
         reading = Discovery(self._source, pictures, inside, self._split, self._files).read()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import itertools
+import math
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -111,6 +112,8 @@ def read_table(source: Path, text: str) -> Reading | None:
         size = (
             stated_size(row["picture_width"], row.get("picture_height")) if "picture_width" in row else None
         )
+        if size and boxes and not in_fractions and math.dist(size, boxes[0][2:4]) < 2:
+            size = None  # these columns repeat the box's own size
         reading.sheets.append(
             Sheet(row["picture"], source, line, boxes, size, in_fractions, part_named(row.get("part", "")))
         )

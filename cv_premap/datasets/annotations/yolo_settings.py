@@ -11,6 +11,7 @@ from typing import Any
 
 from cv_premap.datasets import layout
 from cv_premap.datasets.annotations.records import MALFORMED, MOST_POINTS
+from cv_premap.datasets.images import is_image_name
 from cv_premap.datasets.layout import Listings
 from cv_premap.datasets.lists import read_lines, read_text
 from cv_premap.errors import InputError
@@ -109,7 +110,9 @@ def settings_near(file: str, listings: Listings, levels: int = 4) -> Settings:
             return Settings(names or settings.names, settings.point_shape)
         lists = (path for path in listings.files(folder) if is_name_list(path) and path != file)
         if not names and (path := next(lists, None)):
-            names = {str(number): text for number, (_, text) in enumerate(read_lines(path))}
+            texts = [text for _, text in read_lines(path)]
+            if not any(is_image_name(word) for text in texts[:9] for word in text.split()):
+                names = {str(number): text for number, text in enumerate(texts)}
         folder = layout.parent_of(folder)
     return Settings(names)
 
