@@ -30,7 +30,7 @@ _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(?:-|__)")
 
 def name_key(name: str) -> str:
     """File names with the same key are one name on Windows or macOS."""
-    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
+    return name.lower() if name.isascii() else unicodedata.normalize("NFKC", name).casefold()
 
 
 def stem_key(path: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
 from cv_premap.errors import InputError
@@ -12,7 +13,7 @@ Wanted = str | Sequence[str] | None
 
 def class_key(name: str) -> str:
     """Names with the same key are one class."""
-    return name.strip().casefold()
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def choose_classes(

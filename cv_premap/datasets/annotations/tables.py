@@ -90,6 +90,8 @@ def read_table(source: Path, text: str) -> Reading | None:
                 continue
             cells += [""] * (width - len(cells))
             row = {key: cells[index] for key, index in layout.columns.items()}
+            if row["picture"].lower() in ("", "total", "sum") and _is_remark(cells):
+                continue
             try:
                 if any(cells[max(len(headings), width) :]):
                     raise ValueError("more cells than columns")
@@ -132,6 +134,12 @@ def _rows(text: str, separator: str) -> Iterator[_Row]:
         is_comment = bool(cells) and cells[0].startswith("#") and not any(cells[4:])
         if any(cells) and not is_comment:
             yield reader.line_num, cells
+
+
+def _is_remark(cells: Sequence[str]) -> bool:
+    """Whether a row holds a spreadsheet's totals or units."""
+    first = next(filter(None, cells))
+    return first.lower() in ("total", "sum") or not any(map(_is_number, cells))
 
 
 def _find_layout(text: str) -> _Layout | None:
@@ -211,8 +219,15 @@ def _box_numbers(row: dict[str, str], layout: _Layout) -> list[float]:
         # A comma is a decimal mark, unless it could as well mark thousands.
         if layout.separator != ";" and any(re.fullmatch(r"[1-9]\d?,\d{3}", cell) for cell in cells):
             raise
-        left, top, third, fourth = (float(cell.replace(",", ".")) for cell in cells)
+        left, top, third, fourth = map(_local_number, cells)
     return [left, top, third, fourth]
+
+
+def _local_number(cell: str) -> float:
+    """As in 1.200,5 or 1,200.5 or 1 200,5: the last mark is the decimal one."""
+    text = "".join(cell.split())
+    thousands = "," if text.rfind(".") > text.rfind(",") else "."
+    return float(text.replace(thousands, "").replace(",", "."))
 
 
 def _place(numbers: Sequence[float], form: tuple[str, ...]) -> tuple[float, float, float, float]:

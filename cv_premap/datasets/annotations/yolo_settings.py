@@ -85,7 +85,7 @@ def read_settings(path: Path) -> Settings:
             settings.parts.setdefault(part, places)
     names = tree.get("names")
     pairs = names.items() if isinstance(names, dict) else enumerate(names if isinstance(names, list) else [])
-    settings.names = {str(number): name for number, name in pairs if isinstance(name, str)}
+    settings.names = {str(number): name for number, name in pairs if isinstance(name, str) and name.strip()}
     return settings
 
 
