@@ -8,6 +8,7 @@ from annotated_sets import EXPORTS, OBJECTS, objects_in, voc_text, write_files
 
 from cv_premap.cli import createsamples
 from cv_premap.datasets.annotations import read_annotations
+from cv_premap.datasets.images import write_image
 from cv_premap.datasets.lists import read_image_list
 from cv_premap.datasets.pictures import read_positives
 from cv_premap.datasets.problems import summarise
@@ -192,7 +193,7 @@ def test_positives_in_python_may_name_their_classes():
     image, boxes = np.zeros((9, 9), np.uint8), [[1, 1, 2, 2], [3, 3, 2, 2]]
     positives = [(image, boxes, ["dog", "Cat"]), (image, boxes, "cat"), (image, [])]
     labelled = read_positives(positives, None, None)
-    assert labelled.names == ("Cat", "dog")
+    assert labelled.names == ("cat", "dog")
     assert [picture.labels.tolist() for picture in labelled.pictures] == [[1, 0], [0, 0], []]
     assert [len(picture.boxes) for picture in read_positives(positives, "dog", None).pictures] == [1, 0, 0]
 
@@ -214,3 +215,30 @@ def test_a_kaggle_set_whose_test_pictures_have_no_labels(tmp_path):
 def test_yolo_in_a_folder_of_any_name(tmp_path):
     annotations = read_annotations(write_files(tmp_path, {"x/a.png": SIZE, "y/a.txt": LINE, "y/b.txt": LINE}))
     assert objects_in(annotations) == {"a.png": [("0", 40, 40, 20, 20)]} and "b.txt" in annotations.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "labels"), [("labels/a.xml", SHEET), ("a.info", "images/a.png 1 40 40 20 20")]
+)
+def test_a_resized_copy_has_the_labels_of_its_original_but_a_crop_has_not(tmp_path, name, labels):
+    write_files(
+        tmp_path, {name: labels} | {f"{folder}/a.png": SIZE for folder in ("images", "small", "crops")}
+    )
+    ramp = np.tile(np.arange(200, dtype=np.uint8), (100, 1))
+    for folder, image in (("images", ramp), ("small", ramp[::2, ::2]), ("crops", ramp[:20, :40])):
+        write_image(tmp_path / folder / "a.png", image)
+    assert read_annotations(tmp_path / "small").images[0].boxes.tolist() == [[20, 20, 10, 10]]
+    assert read_annotations(tmp_path / "crops").are_crops
+
+
+def test_one_file_labels_one_picture(tmp_path):
+    write_files(tmp_path, {"pos/a.png": SIZE, "neg/a.png": SIZE, "labels/a.txt": LINE})
+    assert [len(entry.boxes) for entry in read_annotations(tmp_path).images] == [0, 1]
+    with pytest.raises(InputError, match="could label"):
+        read_annotations(write_files(tmp_path, {"more/a.png": SIZE}))
+
+
+def test_labels_that_give_pictures_by_number_are_noticed(tmp_path):
+    write_files(tmp_path, {"img1/000001.png": SIZE, "gt/gt.txt": "1,1,91,48,97,10,0,7,1"})
+    with pytest.raises(InputError, match=r"gt\.txt: looks like labels"):
+        read_annotations(tmp_path / "img1")

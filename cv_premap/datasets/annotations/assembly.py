@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -29,10 +30,10 @@ _MOST_POINTS_IN_ALL = 100_000_000
 
 
 def assemble(reading: Reading, label: Wanted, source: Path) -> Annotations:
-    used = {box.name for sheet in reading.sheets for box in sheet.boxes}
-    named = {name for name in used if name.strip()}
+    used = Counter([box.name for sheet in reading.sheets for box in sheet.boxes])
+    named = {name: count for name, count in used.items() if name.strip()}
     names, labels = choose_classes(named, label, source, reading.declared)
-    labels |= dict.fromkeys(used - named, 0)
+    labels |= dict.fromkeys(used.keys() - named, 0)
     annotations = Annotations(
         problems=reading.problems,
         are_crops=reading.are_crops,

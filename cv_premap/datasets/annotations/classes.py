@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from cv_premap.errors import InputError
@@ -26,8 +27,9 @@ def choose_classes(
 
     `declared` is the set's own table from class numbers to names, whose order comes before the alphabet's.
     """
-    declared, used = declared or {}, sorted(set(used), key=_in_counting_order)
-    known: dict[str, str] = {}
+    declared, counts = declared or {}, Counter(used)
+    used = sorted(counts, key=lambda name: (*_in_counting_order(name), -counts[name], name.swapcase()))
+    known: dict[str, str] = {}  # the declared spelling, or else the commonest
     for name in (*declared.values(), *used):
         known.setdefault(class_key(name), name.strip())
     if wanted is None:
@@ -42,6 +44,8 @@ def choose_classes(
                 advice = advice if known else "it has no labels, so leave out -class"
                 raise InputError(f"has no label {name.strip()!r}; {advice}", source)
             keys.append(key)
+            if name in counts:
+                known[key] = name.strip()
     index = {key: place for place, key in enumerate(dict.fromkeys(keys))}
     return tuple(known[key] for key in index), {
         name: index[class_key(name)] for name in used if class_key(name) in index
@@ -60,9 +64,9 @@ def some(names: Sequence[str], most: int = 100) -> str:
     return ", ".join(names[:most]) + (", ..." if len(names) > most else "")
 
 
-def _in_counting_order(name: str) -> tuple[int, str, str]:
+def _in_counting_order(name: str) -> tuple[int, str]:
     key = class_key(name)
-    return len(key) if key.isdecimal() else 1 << 30, key, name.strip()
+    return len(key) if key.isdecimal() else 1 << 30, key
 
 
 def _listed(wanted: str | Sequence[str], known: Mapping[str, str]) -> list[str]:

@@ -70,7 +70,10 @@ def _id(value: object) -> str:
 
 def _by_id(items: Any, key: str, section: str, source: Path) -> dict[str, str]:
     try:
-        table = {_id(item["id"]): ("" if item[key] is None else str(item[key]).strip()) or _id(item["id"]) for item in items}
+        table = {
+            _id(item["id"]): ("" if item[key] is None else str(item[key]).strip()) or _id(item["id"])
+            for item in items
+        }
     except MALFORMED:
         raise InputError(f'each of "{section}" needs an "id" and a "{key}"', source) from None
     if len(table) < len(items):

@@ -20,8 +20,14 @@ from cv_premap.datasets.layout import PICTURE_FOLDER, Listings, name_key, stem_k
 from cv_premap.datasets.lists import lines_of, read_text
 from cv_premap.datasets.paths import find_pictures
 
-TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".dat", ".lst", ".info", ".idx", ".list")
+_TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".dat", ".lst", ".info", ".idx", ".list")
 _NAMES_TRIED = 20
+
+
+def is_text_name(path: str) -> bool:
+    """Whether a file may be a list or a table. Tutorials often give those no extension."""
+    name = os.path.basename(path).lower()
+    return name.endswith(_TEXT_SUFFIXES) or "." not in name
 
 
 class LabelFiles:

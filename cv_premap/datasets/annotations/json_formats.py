@@ -159,13 +159,17 @@ def _label_studio(record: Any, source: Path) -> _Record:
         if "points" in shape:
             xs, ys = ([float(point[axis]) for point in shape["points"]] for axis in (0, 1))
             return box_around(xs, ys, label).scaled(across, down)
-        x, y, degrees = shape["x"] * across, shape["y"] * down, float(shape.get("rotation") or 0)
+        x, y, degrees = (
+            float(shape["x"]) * across,
+            float(shape["y"]) * down,
+            float(shape.get("rotation") or 0),
+        )
         if "radiusX" in shape:
-            axes = 2 * shape["radiusX"] * across, 2 * shape["radiusY"] * down
+            axes = 2 * float(shape["radiusX"]) * across, 2 * float(shape["radiusY"]) * down
             return turned_box((x, y), axes, degrees, label, is_round=True)
         if "height" not in shape:
             return None
-        width, height = shape["width"] * across, shape["height"] * down
+        width, height = float(shape["width"]) * across, float(shape["height"]) * down
         # It turns about its top left corner.
         cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
         centre = x + (width * cos - height * sin) / 2, y + (width * sin + height * cos) / 2

@@ -11,10 +11,11 @@ from cv_premap.datasets import layout
 from cv_premap.datasets.annotations.assembly import assemble
 from cv_premap.datasets.annotations.classes import Wanted
 from cv_premap.datasets.annotations.crops import read_crops
-from cv_premap.datasets.annotations.discovery import ADVICE, Discovery
+from cv_premap.datasets.annotations.discovery import ADVICE, discover
 from cv_premap.datasets.annotations.files import LabelFiles
 from cv_premap.datasets.annotations.info import Lines, read_info
 from cv_premap.datasets.annotations.records import Annotations, Reading, Sheet
+from cv_premap.datasets.annotations.search import Search
 from cv_premap.datasets.annotations.tables import HEADER_ADVICE
 from cv_premap.datasets.annotations.voc import VOC
 from cv_premap.datasets.annotations.yolo_settings import Settings, read_settings, settings_in
@@ -145,7 +146,7 @@ class _Reader:
         return part, own, others
 
     def _labels_of(self, pictures: list[Sheet], inside: list[str]) -> Reading:
-        reading = Discovery(self._source, pictures, inside, self._split, self._files).read()
+        reading = discover(Search(self._source, pictures, inside, self._files), self._split)
         return reading or read_crops(pictures, self._source, self._label)
 
     def _listed(self, source: Path) -> list[Sheet]:
@@ -170,7 +171,7 @@ class _Reader:
         places = settings.places(part, self.notes)
         pictures = [sheet for place in places for sheet in self._listed(Path(place))]
         source = Path(places[0])
-        reading = Discovery(source, pictures, [], self._split, self._files).read(settings)
+        reading = discover(Search(source, pictures, [], self._files), self._split, settings)
         if reading is None:
             raise InputError(f"none of the pictures of {source} has a file of labels", settings.file)
         return reading

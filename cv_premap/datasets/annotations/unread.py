@@ -8,12 +8,11 @@ import re
 from collections.abc import Iterable
 
 from cv_premap.datasets import layout
-from cv_premap.datasets.annotations.files import TEXT_SUFFIXES
+from cv_premap.datasets.annotations.files import is_text_name
 from cv_premap.datasets.images import is_image_name
 from cv_premap.datasets.layout import LABEL_FILE, name_key, stem_key
 
 _TEXT = (
-    *TEXT_SUFFIXES,
     ".json",
     ".jsonl",
     ".ndjson",
@@ -31,19 +30,7 @@ _TEXT = (
     ".al",
     ".xgtf",
 )
-_BINARY = (
-    ".xlsx",
-    ".xls",
-    ".ods",
-    ".tfrecord",
-    ".tfrecords",
-    ".record",
-    ".mat",
-    ".parquet",
-    ".pkl",
-    ".h5",
-    ".npy",
-)
+_BINARY = (".xlsx", ".xls", ".ods", ".tfrecord", ".tfrecords", ".record", ".mat", ".parquet")
 _PROSE = ("readme", "licen", "changelog", "credits", "attribution")
 _WORD = re.compile(r"[^\s\"'<>,;:/\\|=()\[\]{}]+")
 _COORDINATE = re.compile(r"-?(?:\d{1,5}\.\d+|[2-9]|[1-9]\d{1,4})")  # 0 and 1 are more often flags
@@ -54,7 +41,8 @@ _BYTES_JUDGED = 1 << 20
 class LabelSniffer:
     """Judges whether files label some pictures."""
 
-    def __init__(self, pictures: Iterable[str]) -> None:
+    def __init__(self, pictures: Iterable[str], folder: str) -> None:
+        self._seem_photos = bool(layout.PICTURE_FOLDER.search(layout.folder_name(folder)))
         names = [name_key(os.path.basename(path)) for path in pictures]
         self._stems = {name.rpartition(".")[0] for name in names} | set(names)
         # Text is cut at spaces, so a name is known by its last word. A short stem could be anything.
@@ -71,22 +59,25 @@ class LabelSniffer:
         """Less proof is needed of a file inside the folder that was named."""
         name = os.path.basename(path).lower()
         is_own = self.is_named_for_a_picture(path)
+        is_so_named = bool(LABEL_FILE.search(name.rpartition(".")[0]))
         if name.endswith(_BINARY):
-            return bool(LABEL_FILE.search(name.rpartition(".")[0])) or (
-                is_inside and not name.endswith((".npy", ".h5", ".pkl"))
-            )
-        if not name.endswith(_TEXT) or name.startswith(_PROSE):
+            return is_so_named or is_inside
+        if name.endswith(".zip"):
+            return is_so_named and (is_inside or self._seem_photos)
+        if not (is_text_name(name) or name.endswith(_TEXT)) or name.startswith(_PROSE):
             return False
         words = _words(path)
         numbers = sum(map(bool, map(_COORDINATE.fullmatch, words)))
         if is_own:
             return numbers >= 3
         mentions = sum(word in self._mentions for word in words)
+        pictures = sum(map(is_image_name, words))
+        names_boxes = bool(_BOX_WORDS.intersection(words))
         if mentions:
-            named = max(mentions, sum(map(is_image_name, words)))
-            return numbers >= 3 * named or bool(_BOX_WORDS.intersection(words))
-        is_so_named = LABEL_FILE.search(name.rpartition(".")[0])
-        return is_inside and numbers >= 4 and bool(is_so_named or _BOX_WORDS.intersection(words))
+            return numbers >= 3 * max(mentions, pictures) or names_boxes
+        # Some formats give their pictures by number alone.
+        is_suspect = is_inside or (self._seem_photos and not pictures)
+        return is_suspect and numbers >= 4 and (is_so_named or names_boxes)
 
 
 def _words(path: str) -> list[str]:

@@ -43,7 +43,7 @@ def read_yolo(files: Mapping[str, str], settings: Settings) -> Reading:
         has_points = count > 0 and extra - count * stride in (0, 1)
         if max(values[:4]) > _LARGEST_FRACTION:
             refused.append(f"{sheet.origin}:{line}: the values are in pixels; expected {_FORM}")
-        elif extra < 2 or has_points:  # a confidence or a track's number may end the line
+        elif not extra or has_points or (extra == 1 and _is_confidence_or_track(values[4])):
             x, y, width, height = values[:4]
             points = key_points(values[4 : 4 + count * stride], stride) if has_points else ()
             if any(max(point) > _LARGEST_FRACTION for point in points):
@@ -65,6 +65,10 @@ def read_yolo(files: Mapping[str, str], settings: Settings) -> Reading:
         problems = refused + reading.problems
         raise InputError(f"{counted(len(problems), 'line')} of YOLO labels cannot be read:{listed(problems)}")
     return reading
+
+
+def _is_confidence_or_track(value: float) -> bool:
+    return value >= 0 and (value <= 1 or value.is_integer())
 
 
 def _read_rows(picture: str, file: str, settings: Settings, reading: Reading) -> list[_Row]:
