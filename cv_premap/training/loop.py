@@ -39,6 +39,7 @@ class CascadeTrainer(Generic[TrainedStage]):
     on_stage: Callable[[Sequence[TrainedStage], StageRecord], None]
     records: list[StageRecord] = field(default_factory=list)
     last_mined: MinedNegatives = field(default_factory=MinedNegatives)
+    goal: float | None = None  # an acceptance ratio to stop at, in place of the one that the stages plan for
 
     def run(self) -> str:
         """Trains until there is reason to stop, and returns that reason."""
@@ -159,7 +160,7 @@ class CascadeTrainer(Generic[TrainedStage]):
     def _goal(self) -> float:
         """The acceptance ratio at which the cascade is good enough."""
         options = self.options
-        planned = options.max_false_alarm_rate**options.num_stages / options.max_depth
+        planned = self.goal or options.max_false_alarm_rate**options.num_stages / options.max_depth
         return max(planned, options.acceptance_ratio_break_value)
 
     def _reason_to_stop(self, mined: MinedNegatives) -> str | None:

@@ -69,6 +69,8 @@ FIRST_SCALE_SHARE = 0.8
 TURNED_SHARE = 0.2
 # A negative's IoU with every object is below this, which is well clear of the 0.5 that counts as a find.
 MOST_OVERLAP = 0.3
+# A window with less than this many times an object's area is close around it, and looks much like a find.
+CLOSE_AREA = 8
 # A part of an object is enlarged by a factor in this range. With less, it would be the object itself.
 PART_ENLARGEMENT = (1.5, 2.6)
 

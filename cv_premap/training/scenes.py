@@ -31,6 +31,7 @@ class Scene:
     picture: Picture
     object_scale: float | None = None  # set for a patch, of which only enlarged parts of the object count
     augmentation: Augmentation = recipe.AUGMENTATION
+    least_area: float = 0  # a smaller object is not sought, but a window close around it is no negative
 
     @classmethod
     def of_parts(cls, patch: Patch, grid: WindowGrid) -> Scene:
@@ -76,6 +77,7 @@ class Scene:
             return np.asarray(shared[:, 0] > 0.5 * own[:, 0])
         # The true extent of these is not known, so a window keeps well clear of them.
         vague = self.picture.ignored | self.picture.truncated
+        vague = vague | ((theirs < self.least_area) & (own < recipe.CLOSE_AREA * theirs))
         whole = np.where(vague, np.minimum(own, 2 * theirs), own + theirs - shared)
         return np.asarray((shared < recipe.MOST_OVERLAP * whole).all(axis=1))
 

@@ -51,7 +51,8 @@ class PremappedDetector:
         self.model = model
         self.scanner = compile_cascade(model)
         self.grid = model.grid
-        self._windows = tuple(view.window for view in model.views)
+        # A proposer has learnt objects at the edge, so an image need not hold the whole of its window.
+        self._windows = tuple((1, 1) if model.proposal_density else view.window for view in model.views)
         self.refiner = RefinerRunner(model.refiner) if model.refiner else None
         nothing = Detections.empty(model.names).replace(views=[], support=[])
         self._nothing = self.refiner.with_own_fields(nothing) if self.refiner else nothing

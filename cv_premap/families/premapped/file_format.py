@@ -44,6 +44,7 @@ _DETECTION_KEYS = {
 _PROPOSAL_KEYS = {
     "proposal_density": "proposalDensity",
     "least_proposals": "leastProposals",
+    "proposal_score": "proposalScore",
     "proposal_overlap": "proposalOverlap",
 }
 

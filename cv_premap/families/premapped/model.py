@@ -108,6 +108,7 @@ class PremappedCascade(Frozen):
     # A refiner is handed at most this many boxes for each million pixels of the layers, or else the least.
     proposal_density: float = 0.0
     least_proposals: float = 32.0
+    proposal_score: float = NEVER  # the least score of a proposal
     proposal_overlap: float = 0.45  # the IoU above which the lower of two proposals is suppressed
     reduction: Reduction = field(default_factory=Reduction)  # of large photos, as in training
     channel_gains: tuple[int, ...] = ()  # left out, they are the usual ones for `channels`
@@ -134,6 +135,7 @@ class PremappedCascade(Frozen):
         check_range("scaleFactorPower", self.scale_factor_power, 0.1, 2)
         check_range("proposalDensity", self.proposal_density, 0, 1e5)
         check_range("leastProposals", self.least_proposals, 1, 1e4)
+        check_range("proposalScore", self.proposal_score, NEVER, -NEVER)
         check_range("proposalOverlap", self.proposal_overlap, 0, 1)
         object.__setattr__(self, "channel_gains", tuple(self.channel_gains or _CHANNEL_GAINS[self.channels]))
         if len(self.channel_gains) != CELL_CHANNELS:

@@ -21,10 +21,13 @@ def most_proposals(model: PremappedCascade, plan: LayerPlan) -> int:
 def select_proposals(found: Detections, plan: LayerPlan, model: PremappedCascade) -> Detections:
     """`found` has a box for each window, best first. Boxes are cut to the image, as labels are."""
     most = most_proposals(model, plan)
-    found = found[: _WINDOWS_PER_PROPOSAL * most]
     boxes = clipped(found.boxes, np.array([0, 0, *plan.image_size]))
-    found = found.replace(boxes=boxes)[np.minimum(boxes[:, 2], boxes[:, 3]) >= 1]
+    kept = np.flatnonzero(np.minimum(boxes[:, 2], boxes[:, 3]) >= 1)[: _WINDOWS_PER_PROPOSAL * most]
+    found = found.replace(boxes=boxes)
+    if len(kept) < len(found):
+        found = found[kept]
     if not len(found):
         return found
     votes = found.scores - (found.scores[-1] - 1)
-    return suppress(found, votes, Overlaps(iou=model.proposal_overlap, agreement=model.agreement))[:most]
+    overlaps = Overlaps(iou=model.proposal_overlap, agreement=model.agreement)
+    return suppress(found, votes, overlaps, model.proposal_score)[:most]

@@ -45,7 +45,8 @@ def empty_model(
     zoom = 1 / first_scale if first_scale else _zoom(nominal)
     size = nominal * zoom
     wanted = np.array(window) * zoom if window else size + 2 * framing.context
-    shown = size + 2 * (_margins(instances, size) - MARGIN - recipe.JITTER_ROOM)
+    margins = _margins(instances, size) if framing.keeps_inside else np.inf
+    shown = size + 2 * (margins - MARGIN - recipe.JITTER_ROOM)
     cells = np.maximum(np.floor(np.minimum(wanted, shown) / CELL + 0.25), 2)
     window = window or _whole(np.maximum(cells * CELL / zoom, nominal))
     padding = _whole(np.maximum((cells * CELL - size) / 2 + MARGIN + framing.overhang * size, 0))

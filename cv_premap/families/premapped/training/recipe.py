@@ -34,6 +34,7 @@ MEASURED_OBJECTS = 200
 class Framing(NamedTuple):
     context: float  # what the window takes in on each side, because an outline is seen against its ground
     overhang: float  # the share of an object's size that may lie outside the image, for those at the edge
+    keeps_inside: bool = True  # whether the window is cut down to what most pictures show around the object
 
 
 FRAMING = Framing(context=8, overhang=0.1)

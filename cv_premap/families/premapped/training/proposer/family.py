@@ -35,8 +35,10 @@ class ProposerFamily(PremappedFamily):
         options, split = self._options, len(positives)
         length = stage_length(options, len(earlier))
         survival = stage_survival(options.max_false_alarm_rate, len(earlier), self._windows)
-        pace = recipe.EARLY_PACE if sum(map(len, earlier)) < recipe.EARLY_WEAKS else recipe.LATE_PACE
-        rounds = self._rounds(earlier, positives, negatives, pace, self._pool_after(earlier), rng)
+        is_early = sum(map(len, earlier)) < recipe.EARLY_WEAKS
+        pace = recipe.EARLY_PACE if is_early else recipe.LATE_PACE
+        pool = self._pool_like(earlier[0][0]) if earlier and is_early else self._pool
+        rounds = self._rounds(earlier, positives, negatives, pace, pool, rng)
         weaks: list[Array] = []
         alive = np.ones(split + len(negatives), bool)
         for weak, running in islice(rounds, length):
@@ -50,13 +52,9 @@ class ProposerFamily(PremappedFamily):
             on_round(len(weaks), float(alive[:split].mean()), float(alive[split:].mean()))
         return np.array(weaks, WEAK) if running.min() < running.max() else None
 
-    def _pool_after(self, earlier: Sequence[Array]) -> Ints:
-        """The scan shares descriptors among blocks of one shape, so the first stages keep to few shapes."""
-        used = [tuple(block[2:]) for stage in earlier for block in stage["block"].tolist()]
-        shapes = list(dict.fromkeys(used))[: recipe.SHARED_SHAPES]
-        if len(shapes) < recipe.SHARED_SHAPES or len(used) >= recipe.SHARED_WEAKS:
-            return self._pool
-        return self._pool.compress((self._pool[:, None, 2:] == shapes).all(axis=2).any(axis=1), axis=0)
+    def _pool_like(self, weak: Array) -> Ints:
+        """The scan computes descriptors once for all blocks of one shape, if enough windows meet them."""
+        return self._pool.compress((self._pool[:, 2:] == weak["block"][2:]).all(axis=1), axis=0)
 
 
 def _floor(positives: Array, negatives: Array, hit_rate: float, survival: float) -> float:

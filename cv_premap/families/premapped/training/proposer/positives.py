@@ -12,18 +12,29 @@ from cv_premap.datasets.augmentation import Augmentation
 from cv_premap.datasets.patches import Patch
 from cv_premap.datasets.rotation import random_angles, turned_sizes
 from cv_premap.families.premapped.training.proposer import recipe
+from cv_premap.families.premapped.training.proposer.geometry import class_weights
 from cv_premap.training.family import Family
 from cv_premap.training.positives import Drawn, Positives
 
 
 class ProposerPositives(Positives):
     def __init__(
-        self, patches: Sequence[Patch], family: Family[Any], augmentation: Augmentation, rotation: float
+        self,
+        whole: Sequence[Patch],
+        cut: Sequence[Patch],
+        family: Family[Any],
+        augmentation: Augmentation,
+        rotation: float,
     ) -> None:
-        super().__init__(patches, family)
+        super().__init__([*whole, *cut], family)
         self._augmentation, self._jitter, self._rotation = augmentation, recipe.JITTER, rotation
-        labels = np.array([patch.label for patch in patches])
-        weights = np.maximum(np.bincount(labels), recipe.LEAST_CLASS)[labels] ** -recipe.CLASS_BALANCE
+        weights = np.concatenate(
+            [
+                share * class_weights(np.array([patch.label for patch in patches]), recipe.CLASS_BALANCE)
+                for share, patches in ((1 - recipe.CUT_SHARE, whole), (recipe.CUT_SHARE, cut))
+                if patches
+            ]
+        )
         self._shares = weights.cumsum() / weights.sum()
 
     def jittered(self, count: int, rng: np.random.Generator, spread: float = 1) -> Drawn:
@@ -45,7 +56,7 @@ class ProposerPositives(Positives):
 def cut_by_edges(patches: Sequence[Patch], rng: np.random.Generator) -> list[Patch]:
     """Some of the objects as they would be at a picture's edge, with their boxes clipped to it."""
     cut = []
-    for index in rng.permutation(len(patches))[: min(int(recipe.CUT_SHARE * len(patches)), recipe.MOST_CUT)]:
+    for index in rng.integers(len(patches), size=recipe.CUT_PATCHES):
         patch, axis = patches[index], rng.integers(2)
         pixels = patch.pixels
         start, stop = np.zeros(2, int), np.array(pixels.shape[1::-1])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -15,7 +16,7 @@ from cv_premap.families.premapped.training.preparation import settle, settle_vie
 from cv_premap.families.premapped.training.proposer import recipe
 from cv_premap.families.premapped.training.proposer.budget import affordable_rate, frame_windows
 from cv_premap.families.premapped.training.proposer.family import ProposerFamily
-from cv_premap.families.premapped.training.proposer.geometry import empty_proposer, sought_objects
+from cv_premap.families.premapped.training.proposer.geometry import empty_proposer, least_area, sought_objects
 from cv_premap.families.premapped.training.proposer.positives import ProposerPositives, cut_by_edges
 from cv_premap.families.premapped.training.proposer.tuning import tuned
 from cv_premap.families.premapped.training.recipe import PATCH_BYTES_PER_PIXEL
@@ -35,7 +36,9 @@ def train_proposer(
     on_settled: Callable[[TrainingOptions, PremappedCascade], object] = lambda options, empty: None,
 ) -> tuple[TrainingOptions, PremappedCascade, list[TrainedView]]:
     """The settled options, the cascade, and its trainers. `on_stage` gets the cascade so far."""
-    options, empty = settle(steps, options.with_defaults(**recipe.DEFAULTS), empty_proposer)
+    in_scenes = any(len(scene.boxes) for scene in steps.dataset.training.scenes)
+    geometry = functools.partial(empty_proposer, in_scenes=in_scenes)
+    options, empty = settle(steps, options.with_defaults(**recipe.DEFAULTS), geometry)
     rate = affordable_rate(options, frame_windows(empty, options.views))
     options = options.with_defaults(max_false_alarm_rate=rate)
     on_settled(options, empty)
@@ -56,7 +59,7 @@ def train_proposer(
         if options.views > 1:
             steps.require_enough(len(group))
             steps.log.view_start(index, options.views, len(group))
-            settled = settle_view(options, empty, group, empty_proposer)
+            settled = settle_view(options, empty, group, geometry)
             folder = checkpoint and checkpoint.view(index)
         model, view = _train_view(steps, *settled, group, folder, report)
         models.append(model)
@@ -84,20 +87,25 @@ def _train_view(
     plain = steps.background_miner(family)
     backgrounds = replace(
         plain,
-        scenes=[replace(scene, augmentation=augmentation) for scene in plain.scenes],
+        scenes=[
+            replace(scene, augmentation=augmentation, least_area=least_area(empty)) for scene in plain.scenes
+        ],
         augmented=bool(options.augment),
         most_windows=recipe.PATIENCE * options.num_neg,
         least_quota=recipe.LEAST_QUOTA,
     )
+    has_edges = options.augment and not steps.dataset.labelled.are_crops
+    cut = cut_by_edges(patches, np.random.default_rng(options.seed)) if has_edges else []
     trainer = steps.trainer(
         options,
         family,
-        ProposerPositives(patches, family, augmentation, options.rotation),
+        ProposerPositives(patches, cut, family, augmentation, options.rotation),
         positive_count,
         backgrounds=backgrounds,
         checkpoint=checkpoint,
         save_cascade=lambda stages: on_stage(family.model(stages)),
     )
+    trainer.goal = recipe.FEWEST_WINDOWS / frame_windows(empty, options.views)
     reason = trainer.run()
     # The last number keeps these draws apart from those of any stage.
     rng = np.random.default_rng([options.seed, len(trainer.stages), 1])
@@ -114,6 +122,4 @@ def _patches(
         side = math.ceil(recipe.TURNING_ROOM * max(empty.views[0].cells))
         empty = replace(empty, views=(replace(empty.views[0], cells=(side, side)),))
     patches = steps.patches(instances, PremappedFamily(options, empty), PATCH_BYTES_PER_PIXEL)
-    if options.augment != 0 and not steps.dataset.labelled.are_crops:
-        patches += cut_by_edges(patches, np.random.default_rng(options.seed))
     return with_mirrors(patches) if options.mirror else patches
