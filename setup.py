@@ -1,11 +1,13 @@
 """Builds the kernels in cython_ext/. Lane code is built once per instruction set, as kernels.<set>.<name>.
 
 CV_PREMAP_BUILD_ISAS limits the sets (comma-separated). CXXFLAGS adds compiler flags, which override ours.
+On Windows the compiler is the Clang in the ziglang package, as MSVC has no vector extensions.
 """
 
 import os
 import shlex
 import shutil
+import subprocess
 import sys
 import sysconfig
 from pathlib import Path
@@ -34,10 +36,23 @@ DIRECTIVES = {
     "initializedcheck": False,
     "auto_pickle": False,
 }
+PLATFORM = sysconfig.get_platform()
+IS_64_BIT = sys.maxsize > 2**32
+# The platform names the kernel's CPU, and the 32-bit Raspberry Pi OS often runs on a 64-bit kernel.
+IS_ARM32 = PLATFORM.startswith("linux-arm") or (PLATFORM == "linux-aarch64" and not IS_64_BIT)
+ZIG_TARGETS = {
+    "win-amd64": "x86_64-windows-gnu",
+    "win-arm64": "aarch64-windows-gnu",
+    "win32": "x86-windows-gnu",
+}
 AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mpopcnt"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
 # Adds no instructions. Tuned otherwise, GCC copies lanes 16 bytes at a time, which stalls the next load.
-AVX2_TUNING = ["-mtune=skylake-avx512"]
+# Zig would take this for the CPU to build for.
+AVX2_TUNING = [] if PLATFORM in ZIG_TARGETS else ["-mtune=skylake-avx512"]
+NEON = ["-march=armv7-a", "-mfpu=neon"]  # the compiler of Raspberry Pi OS aims at ARMv6 unless told
+# With no vector unit every lane is spelled out, and inlining all of that is very slow to compile.
+ARM32_BASELINE = ["-O1", "-UCYTHON_INLINE"]
 # Fused arithmetic would change results between CPUs, and lanes are read through several types.
 # Hidden symbols keep the loader from giving one instruction set's functions to another.
 GCC_FLAGS = [
@@ -52,10 +67,12 @@ JOBS = min(os.cpu_count() or 1, 8)
 
 def instruction_sets() -> dict[str, list[str]]:
     """A universal macOS build has the baseline alone, as one set of flags has to suit both CPUs."""
-    targets = os.environ.get("ARCHFLAGS", "").replace("-arch", "").split() or [sysconfig.get_platform()]
+    targets = os.environ.get("ARCHFLAGS", "").replace("-arch", "").split() or [PLATFORM]
     sets = {"baseline": []}
-    if all(target.endswith("x86_64") for target in targets) and sys.maxsize > 2**32:
+    if all(target.endswith(("x86_64", "amd64")) for target in targets) and IS_64_BIT:
         sets |= {"avx2": AVX2 + AVX2_TUNING, "avx512": AVX512}
+    elif IS_ARM32:
+        sets = {"baseline": ARM32_BASELINE, "neon": NEON}
     wanted = os.environ.get("CV_PREMAP_BUILD_ISAS")
     names = wanted.split(",") if wanted else list(sets)
     if not set(names) <= set(sets):
@@ -110,9 +127,35 @@ class BuildKernels(build_ext):
             extension.sources = [str(source)]
             extension.include_dirs = [str(SOURCES)]
             extension.depends = [str(code), *map(str, SOURCES.glob("simd/*.h"))]
+            extension.libraries = ["atomic"] if IS_ARM32 else []  # ARMv6 has no 64-bit atomic instructions
             extension.extra_compile_args = self.flags_for(extension)
         self.parallel = self.parallel or JOBS
         super().build_extensions()
+
+    def build_extension(self, extension: Extension) -> None:
+        if PLATFORM in ZIG_TARGETS:
+            self.build_with_zig(extension)
+        else:
+            super().build_extension(extension)
+
+    def build_with_zig(self, extension: Extension) -> None:
+        """Compiles and links apart, so that Zig builds its C++ library once and for the plainest CPU."""
+        zig = [sys.executable, "-m", "ziglang", "c++", "-target", ZIG_TARGETS[PLATFORM], "-w"]
+        (source,) = extension.sources
+        code, library = Path(source).with_suffix(".obj"), Path(source).with_suffix(".dll")
+        headers = [f"-I{folder}" for folder in (*extension.include_dirs, *self.include_dirs)]
+        # Python's headers work this out only for MSVC.
+        macros = ["-DNDEBUG"] if PLATFORM == "win32" else ["-DNDEBUG", "-DMS_WIN64"]
+        python = [f"-L{folder}" for folder in self.library_dirs if os.path.isdir(folder)]
+        python.append(f"-lpython{sysconfig.get_config_var('py_version_nodot')}")
+        subprocess.check_call(
+            [*zig, *headers, *macros, *extension.extra_compile_args, "-c", source, "-o", code]
+        )
+        subprocess.check_call([*zig, "-shared", "-s", "-O2", code, *python, "-o", library])
+        # The linker writes other files beside the library, which do not belong in the package.
+        module = Path(self.get_ext_fullpath(extension.name))
+        module.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(library, module)
 
     def flags_for(self, extension: Extension) -> list[str]:
         tuning = ["-O2"] if extension.name == RUNTIME else GCC_KERNEL_FLAGS
@@ -128,7 +171,7 @@ class FreshWheel(bdist_wheel):
         self.get_finalized_command("build_ext").copy_extensions_to_source()
 
 
-if sys.platform == "darwin" and sysconfig.get_platform().split("-")[1] in ("10.9", "10.13"):
+if sys.platform == "darwin" and PLATFORM.split("-")[1] in ("10.9", "10.13"):
     os.environ.setdefault("MACOSX_DEPLOYMENT_TARGET", "10.15")  # some Pythons aim lower than C++17 allows
 
 setup(ext_modules=extensions(), cmdclass={"build_ext": BuildKernels, "bdist_wheel": FreshWheel})

@@ -135,6 +135,16 @@ def test_square_root(draw):
     check("square_root", [a], np.sqrt(a))
 
 
+@pytest.mark.parametrize(
+    "name", ["+", "-", "*", "/", "minimum", "maximum", "where_less", "less_bits", "less"]
+)
+def test_the_tiniest_floats_are_not_taken_for_zero(draw, name):
+    """The NEON of 32-bit Arm would take them so."""
+    a, b, c, d = ((draw(uint32, below=1 << 23) + 1).view(float32) for _ in range(4))
+    operands = [a, np.full_like(a, 3) if name == "*" else b, c, d]
+    check(name, operands, TWINS[name][1](*operands))
+
+
 def test_multiply_add_rounds_once_or_twice(draw):
     a, b, c = (draw(float32) for _ in range(3))
     result = run("multiply_add", a, b, c)[:64].view(float32)

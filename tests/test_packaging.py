@@ -5,7 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import cv_premap
+from cv_premap import kernels
 
 CHECKOUT = Path(__file__).parents[1]
 PACKAGE = Path(cv_premap.__file__).parent
@@ -46,3 +49,9 @@ def test_an_unbuilt_checkout_says_what_to_do(tmp_path):
         "import sys; sys.meta_path = [f for f in sys.meta_path if 'editable' not in str(f)]; import cv_premap"
     )
     assert "Run `pip install -e .`" in python(code, tmp_path).stderr
+
+
+def test_a_build_that_this_cpu_cannot_run_says_so(monkeypatch):
+    monkeypatch.setattr(kernels.cpu, "level", lambda: -1)
+    with pytest.raises(ImportError, match="which this CPU lacks"):
+        kernels.available()

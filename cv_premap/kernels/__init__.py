@@ -26,12 +26,13 @@ if TYPE_CHECKING:
     from cv_premap.kernels import suppression as suppression
     from cv_premap.kernels import weak_fit as weak_fit
 
-_INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
+# The level that cpu.level() must reach for each instruction set. A build has those of one CPU family.
+_LEVELS = {"baseline": 0, "neon": 1, "avx2": 1, "avx512": 2}
 
 
 def available() -> list[str]:
     """The instruction sets that were built and that this machine runs, slowest first."""
-    built = [isa for isa in _INSTRUCTION_SETS if importlib.util.find_spec(f"{__name__}.{isa}.scan")]
+    built = [isa for isa in _LEVELS if importlib.util.find_spec(f"{__name__}.{isa}.scan")]
     if not built or importlib.util.find_spec(f"{__name__}.cpu") is None:
         checkout = os.path.dirname(os.path.dirname(__path__[0]))
         raise ImportError(
@@ -39,7 +40,12 @@ def available() -> list[str]:
             "`pip install -e .` in that folder, or start Python elsewhere to use an installed copy."
         )
     level = importlib.import_module(f"{__name__}.cpu").level()
-    return [isa for isa in built if _INSTRUCTION_SETS.index(isa) <= level]
+    if _LEVELS[built[0]] > level:
+        raise ImportError(
+            f"cv_premap was built only for {', '.join(built)}, which this CPU lacks. "
+            "Install it again without CV_PREMAP_BUILD_ISAS."
+        )
+    return [isa for isa in built if _LEVELS[isa] <= level]
 
 
 def active() -> str:

@@ -12,7 +12,7 @@
 #error "The kernels need the vector extensions of GCC or Clang."
 #endif
 
-#if defined(LANES_GENERIC) || !(defined(__SSE2__) || defined(__aarch64__))
+#if defined(LANES_GENERIC) || !(defined(__SSE2__) || defined(__ARM_NEON))
 #define PART_BYTES 16
 #include "generic.h"
 #elif defined(__AVX512BW__)
@@ -21,6 +21,8 @@
 #include "avx2.h"
 #elif defined(__SSE2__)
 #include "sse2.h"
+#elif defined(__aarch64__)
+#include "arm64.h"
 #else
-#include "neon.h"
+#include "arm32.h"
 #endif

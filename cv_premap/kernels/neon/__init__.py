@@ -1,0 +1,1 @@
+"""The kernels as built for the NEON of 32-bit Arm."""
