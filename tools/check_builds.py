@@ -1,26 +1,38 @@
 """Builds the kernels in other ways, runs their tests, and compares detections with the ordinary build's.
 
-    python tools/check_builds.py sanitizers clang generic arm
+    python tools/check_builds.py sanitizers clang generic arm arm32 windows
     python tools/check_builds.py sanitizers --run tools/fuzz.py --seconds 120
 
-sanitizers  AddressSanitizer and UBSan, with GCC
-clang       the compiler of macOS
-generic     the lane primitives without intrinsics, which unknown CPUs get
-arm         64-bit Arm, under qemu. Needs Debian or Ubuntu with g++-aarch64-linux-gnu and qemu-user.
+sanitizers   AddressSanitizer and UBSan, with GCC
+clang        the compiler of macOS
+generic      the lane primitives without intrinsics, which unknown CPUs get
+arm          64-bit Arm, under qemu
+arm32        32-bit Arm, built as on Raspberry Pi OS, under qemu with and without NEON
+windows      the Windows wheel, built on Linux and installed under Wine: the demo, all tests and the speed
+windows-pip  the same, but built by `pip install .` inside Wine
 
-Run it from a built checkout. CV_PREMAP_BUILD_ISAS limits the instruction sets of the first two.
+The last four need Debian or Ubuntu, and install the packages that they need. Wine's also need micromamba.
+Run it from a built checkout. CV_PREMAP_BUILD_ISAS limits the instruction sets.
 """
 
 from __future__ import annotations
 
 import argparse
+import hashlib
+import json
+import os
 import re
+import shlex
+import shutil
 import sys
-import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from commands import CHECKOUT, run, run_checks
+from emulated_arm import ARM32, ARM64, Arm
+from timing import print_row
+from wine import Wine
 
 KERNEL_TESTS = [
     path
@@ -44,132 +56,194 @@ for model in ["person", random_model(1, "CSM"), random_model(3, feature_type="CO
 
 
 @dataclass
-class Variant:
-    building: dict[str, object]  # environment variables
-    running: dict[str, object] = field(default_factory=dict)
+class Build:
+    """A copy of cv-premap, and how to run it."""
+
     python: Path = Path(sys.executable)
+    variables: dict[str, object] = field(default_factory=dict)
+    tests: list[Path] = field(default_factory=lambda: KERNEL_TESTS)
+    more_checks: Callable[[], None] = lambda: None
+
+    def run(self, *words: object, cwd: Path, capture: bool = False) -> str:
+        return run(self.python, *words, cwd=cwd, capture=capture, **self.variables)
 
 
-def sanitizers(folder: Path) -> Variant:
+ORDINARY = Build(variables={"PYTHONPATH": f"{CHECKOUT}:{CHECKOUT / 'tests'}"})
+
+
+def kept_while_unchanged(folder: Path, settings: object = None) -> Path:
+    """Empties a folder that other sources or settings filled. Dates would not tell two checkouts apart."""
+    sources = [CHECKOUT / "setup.py", *sorted(CHECKOUT.glob("cython_ext/*/*.*"))]
+    stamp = folder / hashlib.sha256(repr([settings, *map(Path.read_bytes, sources)]).encode()).hexdigest()
+    if not stamp.exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        stamp.touch()
+    return folder
+
+
+def compiled(folder: Path, **variables: object) -> Build:
+    """Builds with these environment variables. All variants share one translation to C++."""
+    output = kept_while_unchanged(folder / "output", (variables, os.environ.get("CV_PREMAP_BUILD_ISAS")))
+    library = output / "lib"
+    for module in library.rglob("*.py"):
+        module.unlink()
+    run(
+        *(
+            sys.executable,
+            "setup.py",
+            "-q",
+            "build",
+            "--build-lib",
+            library,
+            "--build-temp",
+            output / "objects",
+        ),
+        *("--build-base", kept_while_unchanged(folder.parent / "translation")),
+        cwd=CHECKOUT,
+        **variables,
+    )
+    return Build(variables={"PYTHONPATH": f"{library}:{CHECKOUT / 'tests'}"})
+
+
+def sanitizers(folder: Path) -> Build:
     flags = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
     # The sanitizer has to be loaded before Python, and the C++ library with it.
     libraries = [
         run("g++", f"-print-file-name={name}", cwd=folder, capture=True).strip()
         for name in ("libasan.so", "libstdc++.so")
     ]
-    return Variant(
-        # Instrumented code that is all inlined takes minutes to compile.
-        {"CXXFLAGS": f"{flags} -O1 -g1 -UCYTHON_INLINE", "LDFLAGS": flags},
-        {
-            "LD_PRELOAD": " ".join(libraries),
-            "ASAN_OPTIONS": "detect_leaks=0",  # Python frees little at exit
-            "UBSAN_OPTIONS": "print_stacktrace=1",
-            "PYTHONMALLOC": "malloc",
-        },
-    )
-
-
-def clang(folder: Path) -> Variant:
-    return Variant({"CC": "clang", "CXX": "clang++"})
-
-
-def generic(folder: Path) -> Variant:
-    return Variant({"CXXFLAGS": "-DLANES_GENERIC", "CV_PREMAP_BUILD_ISAS": "baseline"})
-
-
-def arm(folder: Path) -> Variant:
-    root = folder / "root"
-    if not (root / "python").exists():
-        fetch_arm_python(folder, root)
-    headers = next(root.glob("usr/include/python3*"))
-    building = {
-        "CC": "aarch64-linux-gnu-gcc",
-        "CXX": "aarch64-linux-gnu-g++",
-        "LDCXXSHARED": "aarch64-linux-gnu-g++ -shared",
-        "CPPFLAGS": f"-I{headers} -idirafter {root}/usr/include",
-        "_PYTHON_HOST_PLATFORM": "linux-aarch64",
-        "SETUPTOOLS_EXT_SUFFIX": ".so",
-        "CV_PREMAP_BUILD_ISAS": "baseline",
+    # Instrumented code that is all inlined takes minutes to compile.
+    build = compiled(folder, CXXFLAGS=f"{flags} -O1 -g1 -UCYTHON_INLINE", LDFLAGS=flags)
+    build.variables |= {
+        "LD_PRELOAD": " ".join(libraries),
+        "ASAN_OPTIONS": "detect_leaks=0",  # Python frees little at exit
+        "UBSAN_OPTIONS": "print_stacktrace=1",
+        "PYTHONMALLOC": "malloc",
     }
-    return Variant(building, python=root / "python")
+    return build
 
 
-def fetch_arm_python(folder: Path, root: Path) -> None:
-    """Unpacks the distribution's Arm Python and the tests' packages. The system's own are left alone."""
-    (folder / "apt/lists/partial").mkdir(parents=True, exist_ok=True)
-    (folder / "apt/archives/partial").mkdir(parents=True, exist_ok=True)
-    (folder / "apt/status").touch()
-    settings = (
-        *("APT::Architecture=arm64", "APT::Architectures=arm64", "APT::Install-Recommends=0"),
-        *(f"Dir::State={folder}/apt", f"Dir::State::status={folder}/apt/status", f"Dir::Cache={folder}/apt"),
+def clang(folder: Path) -> Build:
+    return compiled(folder, CC="clang", CXX="clang++")
+
+
+def generic(folder: Path) -> Build:
+    return compiled(folder, CXXFLAGS="-DLANES_GENERIC", CV_PREMAP_BUILD_ISAS="baseline")
+
+
+def cross_compiled(folder: Path, arm: Arm, platform: str, cpu: str, defaults: str = "") -> Build:
+    root = arm.prepare(folder.parent)
+    headers = next(root.glob("usr/include/python3*"))
+    build = compiled(
+        folder,
+        CC=f"{arm.triplet}-gcc",
+        CXX=f"{arm.triplet}-g++",
+        LDCXXSHARED=f"{arm.triplet}-g++ -shared",
+        CPPFLAGS=f"{defaults} -I{headers} -idirafter {root}/usr/include",
+        _PYTHON_HOST_PLATFORM=platform,
+        SETUPTOOLS_EXT_SUFFIX=".so",
     )
-    apt = ["apt-get", "-qq", *(f"-o{setting}" for setting in settings)]
-    run(*apt, "update", cwd=folder)
-    run(*apt, "install", "--download-only", "-y", "python3", "libpython3-dev", "libstdc++6", cwd=folder)
-    for package in folder.glob("apt/archives/*.deb"):
-        run("dpkg-deb", "--extract", package, root, cwd=folder)
-    version = next(root.glob("usr/include/python3*")).name.removeprefix("python")
-    run(
-        *(sys.executable, "-m", "pip", "install", "-q", "--only-binary=:all:", f"--python-version={version}"),
-        *(f"--platform=manylinux{tag}_aarch64" for tag in ("2014", "_2_27", "_2_28")),
-        *("--target", root / "usr/lib/python3/dist-packages"),
-        *(
-            "opencv-python-headless<5",
-            "matplotlib",
-            "pyyaml",
-            "threadpoolctl",
-            "tqdm",
-            "pytest",
-            "hypothesis",
-        ),
-        cwd=folder,
+    build.python = arm.python(root, cpu, folder / "python")
+    return build
+
+
+def arm(folder: Path) -> Build:
+    return cross_compiled(folder, ARM64, "linux-aarch64", "cortex-a72")
+
+
+def arm32(folder: Path) -> Build:
+    raspberry_pi_os = "-march=armv6 -mfpu=vfp -marm"  # what its compiler does unless told otherwise
+    build = cross_compiled(folder, ARM32, "linux-armv7l", "cortex-a7", raspberry_pi_os)
+
+    def check_without_neon() -> None:
+        python = ARM32.python(ARM32.prepare(folder.parent), "cortex-a7,neon=off", folder / "python-plain")
+        plain = Build(python, build.variables)
+        assert instruction_sets(plain, folder) == ["baseline"], "NEON was offered to a CPU without it"
+        compare_detections(plain, folder)
+        assert "neon" in instruction_sets(build, folder), "NEON was not offered to a CPU with it"
+
+    build.more_checks = check_without_neon
+    return build
+
+
+def windows(folder: Path, install: Callable[[Wine], None] = Wine.install_cross_built) -> Build:
+    wine = Wine(folder.parent / "wine")
+    install(wine)
+    build = Build(wine.python, {"PYTHONPATH": CHECKOUT / "tests"}, [CHECKOUT / "tests"])
+
+    def check_demo_and_speed() -> None:
+        shutil.rmtree(folder / "cv-premap-demo", ignore_errors=True)
+        run(wine.wine, wine.home / "Scripts/cv-premap.exe", "demo", cwd=folder, **build.variables)
+        assert (folder / "cv-premap-demo/detections.png").exists(), "the demo drew nothing"
+        best = instruction_sets(ORDINARY, folder)[-1]
+        assert os.environ.get("CV_PREMAP_BUILD_ISAS") or best in instruction_sets(build, folder), f"no {best}"
+        compare_speed(build, folder)
+
+    build.more_checks = check_demo_and_speed
+    return build
+
+
+def windows_pip(folder: Path) -> Build:
+    return windows(folder, Wine.install_with_own_pip)
+
+
+VARIANTS = {
+    variant.__name__.replace("_", "-"): variant
+    for variant in (sanitizers, clang, generic, arm, arm32, windows, windows_pip)
+}
+
+
+def instruction_sets(build: Build, folder: Path) -> list[str]:
+    code = "from cv_premap import kernels; print(*kernels.available())"
+    return build.run("-c", code, cwd=folder, capture=True).split()
+
+
+def compare_detections(build: Build, folder: Path) -> None:
+    found, expected = (
+        sorted(each.run("-c", DETECTIONS, cwd=folder, capture=True).splitlines())
+        for each in (build, ORDINARY)
     )
-    # Named as its own argv[0], so that the tests' subprocesses come through here too.
-    (root / "python").write_text(
-        f'#!/bin/sh\nexport PYTHONHOME="{root}/usr"\n'
-        f'exec qemu-aarch64 -cpu cortex-a72 -L "{root}" -0 "$0" "{root}/usr/bin/python{version}" "$@"\n'
-    )
-    (root / "python").chmod(0o755)
+    assert found == expected, f"found {found} but expected {expected}"
 
 
-VARIANTS = {variant.__name__: variant for variant in (sanitizers, clang, generic, arm)}
+def compare_speed(build: Build, folder: Path) -> None:
+    script = CHECKOUT / "tools/speed_against_cv2.py"
+    wine, linux = (json.loads(each.run(script, cwd=folder, capture=True)) for each in (build, ORDINARY))
+    print_row(["Times as fast as cv2, with equal boxes", "Wine", "Linux", "Wine / Linux"], header=True)
+    for isa in filter(linux.__contains__, wine):
+        print_row([isa, wine[isa], linux[isa], wine[isa] / linux[isa]])
 
 
-def check(name: str, work: Path, script: list[str] | None) -> None:
-    folder, library = work / name, work / name / "lib"
+def check(name: str, args: argparse.Namespace) -> None:
+    folder = args.keep.resolve() / name
     folder.mkdir(parents=True, exist_ok=True)
-    variant = VARIANTS[name](folder)
-    for module in library.rglob("*.py"):
-        module.unlink()
-    run(
-        *(sys.executable, "setup.py", "-q", "build", "--build-base", folder, "--build-lib", library),
-        cwd=CHECKOUT,
-        **variant.building,
-    )
-    running = {"cwd": folder, "PYTHONPATH": f"{library}:{CHECKOUT / 'tests'}", **variant.running}
-    if script:
-        run(variant.python, Path(script[0]).resolve(), *script[1:], **running)
+    build = VARIANTS[name](folder)
+    if args.run:
+        build.run(Path(args.run[0]).resolve(), *args.run[1:], cwd=folder)
         return
+    compare_detections(build, folder)
+    build.more_checks()
+    tests = KERNEL_TESTS if args.kernels_only else build.tests
     # A sanitizer's report would be lost with the output that pytest captures from descriptors.
-    run(variant.python, "-m", "pytest", "-q", "--capture=sys", *KERNEL_TESTS, **running)
-    found = run(variant.python, "-c", DETECTIONS, capture=True, **running)
-    expected = run(
-        sys.executable, "-c", DETECTIONS, cwd=CHECKOUT, capture=True, PYTHONPATH=CHECKOUT / "tests"
-    )
-    assert sorted(found.splitlines()) == sorted(expected.splitlines()), (
-        f"found\n{found}but expected\n{expected}"
-    )
+    build.run("-m", "pytest", "-q", "--capture=sys", *tests, *shlex.split(args.pytest), cwd=folder)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("variants", nargs="+", choices=VARIANTS)
-    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="build here, and reuse what it holds")
+    parser.add_argument(
+        "--keep",
+        type=Path,
+        default=Path.home() / ".cache/cv-premap-checks",
+        metavar="FOLDER",
+        help="where downloads and builds stay between runs (default: %(default)s)",
+    )
+    parser.add_argument("--kernels-only", action="store_true", help="under Wine, run only the kernels' tests")
+    parser.add_argument("--pytest", default="", metavar="FLAGS", help='as in --pytest="-k pyramid"')
     parser.add_argument("--run", nargs=argparse.REMAINDER, help="a script to run in place of the tests")
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        work = (args.keep or Path(scratch)).resolve()
-        run_checks(args.variants, lambda name: check(name, work, args.run))
+    run_checks(args.variants, lambda name: check(name, args))
 
 
 if __name__ == "__main__":

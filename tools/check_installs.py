@@ -4,8 +4,8 @@
 
 wheel, sdist, git   the demo, the bundled models and the type information (git installs the last commit)
 pyinstaller         a frozen script
-the others          an OpenCV that was there first, the command of docs/install.md that leaves it alone,
-                    and the tests. debian needs python3-opencv and python3-venv.
+the others          an OpenCV that was there first, what `pip install --no-deps` must be enough for, and then
+                    the tests. debian needs python3-opencv and python3-venv.
 
 With no names it runs all. One wheel serves most of them; CV_PREMAP_BUILD_ISAS=baseline builds it sooner.
 """
@@ -15,14 +15,14 @@ from __future__ import annotations
 import argparse
 import functools
 import os
-import re
 import shlex
 import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-from commands import CHECKOUT, run, run_checks
+from commands import CHECKOUT, requirements, run, run_checks
+from matplotlib.cbook import get_sample_data
 
 OPENCVS = {
     "debian": [],
@@ -35,6 +35,7 @@ OPENCVS = {
 }
 CHECKS = ("wheel", "sdist", "git", "pyinstaller", *OPENCVS)
 
+PORTRAIT = get_sample_data("grace_hopper.jpg", asfileobj=False)
 VERSIONS = "import cv2, numpy; print(cv2.__version__, numpy.__version__, cv2.__file__)"
 USE_MODELS = """
 import math, sys
@@ -108,8 +109,7 @@ class Installer:
         assert self.use_models(self.work / "dist/script/script") == expected, "the frozen script differs"
 
     def use_models(self, *program: object) -> str:
-        photo = next(self.work.glob("venv/lib/*/site-packages/matplotlib/*/sample_data/grace_hopper.jpg"))
-        output = run(*program, photo, *MODELS, cwd=self.work, capture=True)
+        output = run(*program, PORTRAIT, *MODELS, cwd=self.work, capture=True)
         assert "frontalface_default [[" in output, f"no face was found:\n{output}"
         return output
 
@@ -118,22 +118,14 @@ class Installer:
         python = self.environment(name, *OPENCVS[name])
         before = run(python, "-c", VERSIONS, cwd=self.work, capture=True)
         print(before)
-        page = (CHECKOUT / "docs/install.md").read_text("utf-8")
-        command = re.search(r"```sh\n([^`]*--no-deps) \.\n```", page)[1] + f" {shlex.quote(str(wheel))}"
-        run("sh", "-ec", command, cwd=self.work, PATH=f"{python.parent}:{os.environ['PATH']}", PIP_QUIET=1)
+        install = [python, "-m", "pip", "install", "-q"]
+        run(*install, "--no-deps", wheel, cwd=self.work)
+        script = CHECKOUT / "tests/without_libraries.py"
+        run(python.with_name("cv-premap"), "run", script, PORTRAIT, cwd=self.work)
+        libraries = [*requirements("dependencies"), *requirements("test")]
+        libraries = [library for library in libraries if not library.startswith(("numpy", "opencv"))]
+        run(*install, *libraries, f"numpy=={before.split()[1]}", cwd=self.work)
         assert run(python, "-c", VERSIONS, cwd=self.work, capture=True) == before, "OpenCV or NumPy changed"
-        run(
-            python,
-            "-m",
-            "pip",
-            "install",
-            "-q",
-            "dask[distributed]",
-            "hypothesis",
-            "psutil",
-            "pytest",
-            cwd=self.work,
-        )
         tests = [CHECKOUT / "tests", *shlex.split(self.args.pytest)]
         run(python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests, cwd=self.work)
 

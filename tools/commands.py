@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -19,6 +21,28 @@ def run(*words: object, cwd: Path, capture: bool = False, **variables: object) -
     environment = os.environ | {name: str(value) for name, value in variables.items()}
     output = subprocess.PIPE if capture else None
     return subprocess.run(command, cwd=cwd, env=environment, stdout=output, text=True, check=True).stdout
+
+
+def requirements(key: str) -> list[str]:
+    """A list in pyproject.toml, without its conditions."""
+    text = (CHECKOUT / "pyproject.toml").read_text("utf-8")
+    listed = ast.literal_eval(re.search(rf"^{key} = (\[.*?\])$", text, re.M | re.S)[1])
+    return [requirement.partition(";")[0] for requirement in listed]
+
+
+def install_system_packages(*names: str) -> None:
+    """Installs those of these Debian or Ubuntu packages that are missing."""
+    if subprocess.run(["dpkg", "--status", *names], capture_output=True).returncode:
+        apt = ["apt-get", "-qq"] if os.getuid() == 0 else ["sudo", "apt-get", "-qq"]
+        run(*apt, "update", cwd=CHECKOUT)
+        run(*apt, "install", "-y", "--no-install-recommends", *names, cwd=CHECKOUT)
+
+
+def write_script(path: Path, commands: str) -> Path:
+    """A script that starts an emulated Python, which is too slow to compile its modules at every start."""
+    path.write_text(f"#!/bin/bash\nunset PYTHONDONTWRITEBYTECODE\n{commands}\n")
+    path.chmod(0o755)
+    return path
 
 
 def run_checks(names: Iterable[str], check: Callable[[str], None]) -> None:
