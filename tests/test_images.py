@@ -9,6 +9,7 @@ import PIL.Image
 import pytest
 
 from cv_premap.datasets.images import image_size, read_alpha, read_image, write_image
+from cv_premap.datasets.jpeg import plain_size
 from cv_premap.drawing.boxes import contact_sheet
 from cv_premap.errors import InputError
 from cv_premap.storage.atomic import open_atomically, write_atomically
@@ -109,3 +110,12 @@ def test_a_contact_sheet_holds_every_sample():
     samples = np.arange(7, dtype=np.uint8).repeat(12).reshape(7, 3, 4)
     counts = np.bincount(contact_sheet(samples, scale=2)[:, :, 0].ravel())
     assert counts[:7].tolist() == [48] * 7
+
+
+@pytest.mark.parametrize("progressive", [0, 1])
+def test_the_size_of_a_plain_jpeg_comes_from_its_first_bytes(progressive):
+    data = cv2.imencode(".jpg", np.zeros((30, 300), np.uint8), [cv2.IMWRITE_JPEG_PROGRESSIVE, progressive])[1]
+    data = data.tobytes()
+    assert plain_size(data) == (300, 30)
+    assert plain_size(data[:100]) is None
+    assert plain_size(data[:2] + b"\xff\xe1\x00\x08Exif\0\0" + data[2:]) is None

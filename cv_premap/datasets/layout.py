@@ -34,7 +34,7 @@ def name_key(name: str) -> str:
 
 
 def stem_key(path: str) -> str:
-    name = os.path.basename(path)
+    name = path.rpartition(os.sep)[2].rpartition("/")[2]
     return name_key(name.rpartition(".")[0] or name)
 
 

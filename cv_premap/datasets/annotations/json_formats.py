@@ -10,7 +10,7 @@ from typing import Any
 
 from cv_premap.datasets.annotations.coco import is_coco, read_coco
 from cv_premap.datasets.annotations.records import MALFORMED, Box, Reading, Sheet, stated_size
-from cv_premap.datasets.annotations.shapes import NO_AREA_NOTE, box_around, turned_box
+from cv_premap.datasets.annotations.shapes import add_sheet, box_around, turned_box
 from cv_premap.datasets.images import is_image_name
 from cv_premap.datasets.lists import read_text
 from cv_premap.errors import InputError
@@ -72,15 +72,7 @@ def _read_records(
         except MALFORMED:
             reading.leave_out(f"record {index + 1} does not name a picture and its shapes", source)
             continue
-        for number, shape in enumerate(shapes, 1):
-            try:
-                if box := to_box(shape):
-                    sheet.boxes.append(box)
-                else:
-                    reading.notes.append(NO_AREA_NOTE)
-            except MALFORMED:
-                reading.leave_out(f"shape {number} of {sheet.picture} lacks some of its numbers", source)
-        reading.sheets.append(sheet)
+        add_sheet(reading, sheet, shapes, to_box)
     return reading
 
 

@@ -3,11 +3,27 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
-from cv_premap.datasets.annotations.records import Box
+from cv_premap.datasets.annotations.records import MALFORMED, Box, Reading, Sheet
 
-NO_AREA_NOTE = "points and lines are not read, since they enclose no object"
+Shape = TypeVar("Shape")
+
+
+def add_sheet(
+    reading: Reading, sheet: Sheet, shapes: Iterable[Shape], to_box: Callable[[Shape], Box | None]
+) -> None:
+    """Adds a picture with a box for each of its shapes. `to_box` gives None for one with no area."""
+    for number, shape in enumerate(shapes, 1):
+        try:
+            if box := to_box(shape):
+                sheet.boxes.append(box)
+            else:
+                reading.notes.append("points and lines are not read, since they enclose no object")
+        except MALFORMED:
+            reading.leave_out(f"shape {number} of {sheet.picture} lacks some of its numbers", sheet.origin)
+    reading.sheets.append(sheet)
 
 
 def box_around(xs: Sequence[float], ys: Sequence[float], name: str, line: int | None = None) -> Box:

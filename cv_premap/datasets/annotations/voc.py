@@ -46,7 +46,8 @@ def _read_object(element: Element, line: int | None) -> Box:
             raise ValueError("an object has no <bndbox>")
         xs, ys = ([_number(point, tag) for point in points] for tag in "xy")
         return box_around(xs, ys, name, line)
-    left, top, right, bottom = [_number(corners, tag) for tag in ("xmin", "ymin", "xmax", "ymax")]
+    left, top = _number(corners, "xmin"), _number(corners, "ymin")
+    right, bottom = _number(corners, "xmax"), _number(corners, "ymax")
     # VOC counts pixels from 1 and includes both ends.
     place = left - 1, top - 1, right - left + 1, bottom - top + 1
     return Box(

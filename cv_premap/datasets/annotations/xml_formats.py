@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 from xml.parsers.expat import ErrorString
 
 from cv_premap.datasets.annotations.records import (
-    MALFORMED,
     MOST_POINTS,
     Box,
     Reading,
@@ -17,7 +15,7 @@ from cv_premap.datasets.annotations.records import (
     is_set,
     stated_size,
 )
-from cv_premap.datasets.annotations.shapes import NO_AREA_NOTE, box_around, turned_box
+from cv_premap.datasets.annotations.shapes import add_sheet, box_around, turned_box
 from cv_premap.datasets.annotations.voc import read_voc
 from cv_premap.datasets.layout import part_named
 from cv_premap.datasets.lists import read_bytes
@@ -42,20 +40,6 @@ def read_xml(source: Path) -> Reading | None:
     return None
 
 
-def _add_shapes(
-    reading: Reading, sheet: Sheet, shapes: Iterable[Element], to_box: Callable[[Element], Box | None]
-) -> None:
-    for shape in shapes:
-        try:
-            if box := to_box(shape):
-                sheet.boxes.append(box)
-            else:
-                reading.notes.append(NO_AREA_NOTE)
-        except MALFORMED:
-            reading.leave_out(f"a <{shape.tag}> of {sheet.picture} lacks some of its numbers", sheet.origin)
-    reading.sheets.append(sheet)
-
-
 def _numbers(shape: Element, *keys: str) -> list[float]:
     return [float(shape.attrib[key]) for key in keys]
 
@@ -71,14 +55,14 @@ def _read_cvat(source: Path, root: Element) -> Reading:
         name = f"{subset}/{image.get('name', '')}" if subset else image.get("name", "")
         size = stated_size(image.get("width"), image.get("height"))
         sheet = Sheet(name, source, None, [], size, part=part_named(subset))
-        _add_shapes(reading, sheet, (shape for shape in image if shape.tag != "tag"), _cvat_box)
+        add_sheet(reading, sheet, (shape for shape in image if shape.tag != "tag"), _cvat_box)
     size = stated_size(root.findtext(".//original_size/width"), root.findtext(".//original_size/height"))
     for track in root.iterfind("track"):
         for shape in track:
             if not is_set(shape.get("outside")):
                 shape.set("label", track.get("label", ""))
                 sheet = Sheet(f"frame_{shape.get('frame', ''):0>6}", source, None, [], size)
-                _add_shapes(reading, sheet, [shape], _cvat_box)
+                add_sheet(reading, sheet, [shape], _cvat_box)
     return reading
 
 
@@ -125,7 +109,7 @@ def _read_imglab(source: Path, root: Element) -> Reading:
     reading = Reading("dlib's imglab XML")
     for image in root.iterfind("images/image"):
         size = stated_size(image.get("width"), image.get("height"))
-        _add_shapes(
+        add_sheet(
             reading, Sheet(image.get("file", ""), source, None, [], size), image.iterfind("box"), to_box
         )
     return reading
