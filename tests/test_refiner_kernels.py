@@ -123,7 +123,7 @@ def test_the_losss_gradient_is_the_numerical_one():
 
     numerical = np.array([loss(outputs + step) - loss(outputs - step) for step in 1e-6 * np.eye(32)]).T / 2e-6
     np.testing.assert_allclose(Loss(heads).gradient(outputs, targets)[0], numerical, atol=1e-5)
-    mirrored = Loss(heads).gradient(outputs, targets._replace(is_mirrored=np.ones(count, bool)))[0]
+    mirrored = Loss(heads).gradient(outputs, targets._replace(is_altered=np.ones(count, bool)))[0]
     assert not mirrored[:, np.r_[heads.classes, heads.points]].any()
     assert mirrored[:, heads.size : heads.size + 7].all()
 

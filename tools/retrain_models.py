@@ -1,127 +1,123 @@
-"""Retrains the bundled models with the product's own trainer."""
+"""Retrains the bundled models with the product's own trainer. This file only says what each is trained on."""
 
 from __future__ import annotations
 
 import argparse
+import shutil
+import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
-from peers import stock
+from peer_accuracy import HELD_BACK
 
 import cv_premap
-from cv_premap.compat.traincascade_log import TraincascadeLog
-from cv_premap.datasets.annotations import Annotations, read_annotations
+from cv_premap.boxes import shared_areas
+from cv_premap.cli.train_log import ShortLog
+from cv_premap.datasets.annotations import AnnotatedImage, Annotations, read_annotations
 from cv_premap.datasets.images import image_size, read_image
 from cv_premap.datasets.lists import read_image_list
-from cv_premap.evaluation.matching import overlaps, reshaped
-from cv_premap.families.files import save_cascade
-from cv_premap.families.premapped.model import PremappedCascade
 
 BUNDLED = Path(__file__).parent.parent / "cv_premap" / "data"
 
-
-def trained(positives: object, backgrounds: object = None, **settings: object) -> PremappedCascade:
-    roomy = {"precalc_val_buf_size": 5120, "log": TraincascadeLog.console()}
-    return cv_premap.train(
-        positives, backgrounds, feature_type="HOG", mirror=True, hold_back=0, **roomy, **settings
-    )
+# These copies were stretched to squares. Widening them by so much roughly undoes that.
+STRETCHES = {"crowdhuman": 3 / 2, "coco": 4 / 3, "openimages": 4 / 3}
+# Many people have no box in these, so they give no negatives.
+PARTLY_LABELLED = ("inria", "openimages")
 
 
-def with_threshold(model: PremappedCascade, photos: Annotations) -> PremappedCascade:
-    """With the default score that gives 0.06 false positives on each of these small photos."""
-    curve = cv_premap.evaluate(model, photos).miss_curve
-    return replace(model, min_score=round(float(curve.thresholds[curve.false_rate <= 0.06][-1]), 1))
+def training_photos(path: Path) -> list[AnnotatedImage]:
+    """Without those that the benchmark measures key points and poses on."""
+    photos = read_annotations(path).images
+    del photos[HELD_BACK]
+    return photos
 
 
-def street_photos(data: Path) -> list:
-    """VOC's training photos with their people, less any that the validation set has."""
-    validation = {
-        entry.path.name for entry in read_annotations(data / "people-validation/scenes.info").images
+def person_free(data: Path) -> list[Path]:
+    """INRIA's backgrounds, and those of VOC's training photos that show nobody."""
+    voc = read_annotations(data / "voc-cars/trainval", "person").images
+    inria = read_image_list(data / "inria/train-bg.txt")
+    return [entry.path for entry in inria] + [photo.path for photo in voc if not len(photo.boxes)]
+
+
+def face(data: Path, large: Path, work: Path) -> dict:
+    photos = training_photos(large / "wider/train.json")
+    return {
+        "positives": Annotations(photos, names=("face",)),
+        "backgrounds": person_free(data)[::2],
+        "object_size": (24, 30),
+        "rotation": 25,
+        "refine_steps": 24_000,
     }
-    photos = read_annotations(data / "voc-cars/trainval", "person").images
-    return [photo for photo in photos if photo.path.name not in validation]
 
 
-def inria_backgrounds(data: Path) -> list[Path]:
-    return [entry.path for entry in read_image_list(data / "inria/train-bg.txt")]
+def person(data: Path, large: Path, work: Path) -> dict:
+    photos = training_photos(large / "people/voc.json")
+    for name in ("inria", *STRETCHES):
+        for photo in read_annotations(large / f"people/{name}.json").images:
+            photos.append(widened(photo, STRETCHES[name], work / name) if name in STRETCHES else photo)
+    photos = [photo for photo in map(upright_people, photos) if not photo.ignored.all()]
+    return {
+        "positives": Annotations(list(map(without_false_background, photos)), names=("person",)),
+        "backgrounds": person_free(data),
+        "object_size": (32, 84),
+        "refine_steps": 16_000,
+    }
 
 
-def people(data: Path) -> Annotations:
-    """INRIA's crops and VOC's whole, upright people. The rest of a crop may hold others, so it is ignored."""
-    images = []
-    for crop in read_annotations(data / "inria/train.info").images:
-        boxes = np.vstack([crop.boxes, [0, 0, *image_size(crop.path)]])
-        images.append(
-            replace(crop, boxes=boxes, ignored=np.array([False, True]), truncated=np.zeros(2, bool))
-        )
-    for photo in street_photos(data):
-        width, height = photo.boxes[:, 2:].T
-        upright = ~photo.ignored & ~photo.truncated & (height >= 70) & (width <= 0.5 * height)
-        # INRIA's people are framed by their height alone.
-        boxes = np.where(upright[:, None], reshaped(photo.boxes, 0.4), photo.boxes)
-        images.append(replace(photo, boxes=boxes, ignored=~upright))
-    return Annotations(images)
+def car(data: Path, large: Path, work: Path) -> dict:
+    return {
+        "positives": read_annotations(data / "voc-cars/trainval", "car"),
+        "object_size": (32, 22),
+        "refine_steps": 8_000,
+    }
 
 
-def person(data: Path) -> PremappedCascade:
-    # Less context than the paper's 64x128 window did better on photos unlike INRIA's.
-    window = {"width": 52, "height": 116, "object_size": (40, 100)}
-    effort = {"num_neg": 20_000, "augment": 8, "min_weak_count": 200}
-    model = trained(people(data), inria_backgrounds(data), mine_positives=True, **window, **effort)
-    return with_threshold(model, read_annotations(data / "people-validation/scenes.info"))
+def widened(photo: AnnotatedImage, factor: float, folder: Path) -> AnnotatedImage:
+    path, (width, height) = folder / photo.path.name, image_size(photo.path)
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        cv2.imwrite(str(path), cv2.resize(read_image(photo.path), (round(width * factor), height)))
+    return replace(photo, path=path, boxes=photo.boxes * (factor, 1, factor, 1), size=None)
 
 
-def face(data: Path) -> PremappedCascade:
-    photos = street_photos(data)
-    backgrounds = inria_backgrounds(data) + [photo.path for photo in photos if not len(photo.boxes)]
-    model = trained(data / "faces/train.info", backgrounds)
-    return framed_like_frontalface(model, [read_image(photo.path) for photo in photos if len(photo.boxes)])
+def upright_people(photo: AnnotatedImage) -> AnnotatedImage:
+    """With those ignored who are too wide to be standing, or are mostly behind someone nearer."""
+    boxes = photo.boxes
+    feet = boxes[:, 1] + boxes[:, 3]
+    covered = shared_areas(boxes[:, :2], boxes[:, :2] + boxes[:, 2:], boxes) * (feet > feet[:, None])
+    is_hidden = covered.sum(axis=1) > 0.5 * boxes[:, 2] * boxes[:, 3]
+    return replace(photo, ignored=photo.ignored | is_hidden | (boxes[:, 2] > 0.6 * boxes[:, 3]))
 
 
-def framed_like_frontalface(model: PremappedCascade, photos: list[np.ndarray]) -> PremappedCascade:
-    """With square boxes of the size and place that the stock cascade gives the same faces."""
-    (view,) = model.views
-    regressors = view.regressors.copy()
-    regressors[2::4] = regressors[3::4]
-    ours = cv_premap.CascadeClassifier(replace(model, views=(replace(view, regressors=regressors),)))
-    theirs, gaps = stock("frontalface_default"), []
-    for photo in photos:
-        found = ours.detect(photo).boxes.astype(float)
-        wanted = np.reshape(theirs.detectMultiScale(photo), (-1, 4)).astype(float)
-        for own, other in np.argwhere(overlaps(found, wanted) > 0.3):
-            shift = wanted[other, :2] + wanted[other, 2:] / 2 - found[own, :2] - found[own, 2:] / 2
-            gaps.append([shift[1] / found[own, 3], wanted[other, 3] / found[own, 3]])
-    down, growth = np.median(gaps, axis=0)
-    print(f"over {len(gaps)} faces, the stock boxes are {growth:.3f} times the size and {down:.3f} lower")
-    regressors["offset"][1] += down
-    for name in ("gain", "offset"):
-        regressors[name][np.arange(len(regressors)) % 4 < 2] /= growth
-    side = float(view.object_size[1] * growth)
-    window = (round(side * model.first_scale),) * 2
-    return replace(
-        model, views=(replace(view, window=window, object_size=(side, side), regressors=regressors),)
-    )
+def without_false_background(photo: AnnotatedImage) -> AnnotatedImage:
+    if photo.path.parent.name not in PARTLY_LABELLED:
+        return photo
+    whole = np.vstack([photo.boxes, [0, 0, *image_size(photo.path)]])
+    flags = {"ignored": np.append(photo.ignored, True), "truncated": np.append(photo.truncated, False)}
+    return replace(photo, boxes=whole, labels=np.zeros(len(whole), np.int32), box_lines=(), **flags)
 
 
-def car(data: Path) -> PremappedCascade:
-    photos = read_annotations(data / "voc-cars/trainval", "car")
-    return with_threshold(trained(photos, views=3), photos)
-
-
-RECIPES = {recipe.__name__: recipe for recipe in (person, face, car)}
+RECIPES = {recipe.__name__: recipe for recipe in (face, person, car)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "data", type=Path, help="the folder with inria/, faces/, voc-cars/ and people-validation/"
-    )
+    parser.add_argument("data", type=Path, help="the folder with inria/ and voc-cars/")
+    parser.add_argument("large", type=Path, help="the folder with wider/ and people/")
+    parser.add_argument("work", type=Path, help="a folder for the training runs, which resume from it")
     parser.add_argument("--only", nargs="+", choices=RECIPES, default=list(RECIPES))
     parser.add_argument("--output", type=Path, default=BUNDLED, help="the folder for the models")
     args = parser.parse_args()
     for name in args.only:
-        save_cascade(replace(RECIPES[name](args.data), names=(name,)), args.output / f"{name}.xml")
+        start, folder = time.process_time(), args.work / name
+        settings = RECIPES[name](args.data, args.large, args.work)
+        common = {"feature_type": "HOG", "mirror": True, "mine_positives": True, "precalc_val_buf_size": 4096}
+        cv_premap.train(data=folder, log=ShortLog(sys.stdout, sys.stderr), **common, **settings)
+        shutil.copyfile(folder / "cascade.xml", args.output / f"{name}.xml")
+        print(f"{name} took {(time.process_time() - start) / 60:.1f} CPU minutes")
 
 
 if __name__ == "__main__":

@@ -60,16 +60,18 @@ def moved_boxes(boxes: Floats, outputs: Array) -> Floats:
     return np.concatenate([boxes[:, :2] + moves[:, :2] * sizes + (sizes - grown) / 2, grown], axis=1)
 
 
-def labels_and_sureness(outputs: Array, heads: Heads) -> tuple[Array, Floats]:
-    """Each box's likeliest class, and about the logit that both the box and that class are right."""
-    quality = outputs[:, QUALITY].astype(np.float64)
+def ranked_classes(outputs: Array, heads: Heads) -> tuple[Array, Floats]:
+    """Each box's one or two likeliest classes, and the logit that both the box and that class are right."""
+    quality = outputs[:, QUALITY, None].astype(np.float64)
     if heads.class_count == 1:
-        return np.zeros(len(outputs), np.int32), quality
-    ranked = np.sort(outputs[:, heads.classes], axis=1)
-    lead = ranked[:, -1] - ranked[:, -2]
+        return np.zeros((len(outputs), 1), np.int32), quality
+    logits = outputs[:, heads.classes]
+    labels = np.argsort(-logits, axis=1, kind="stable")[:, :2]
+    best = np.take_along_axis(logits, labels, axis=1)
+    leads = best - best[:, ::-1]
     # Two chances multiply, so the lower of their logits decides. This is a smooth minimum.
-    gap = np.abs(quality - lead)
-    return outputs[:, heads.classes].argmax(axis=1), np.minimum(quality, lead) - 1 / (1.2 + gap * gap)
+    gaps = quality - leads
+    return labels, np.minimum(quality, leads) - 1 / (1.2 + gaps * gaps)
 
 
 def points_of(boxes: Floats, outputs: Array) -> Floats:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -27,13 +27,17 @@ if TYPE_CHECKING:
 _MULTIPLICATIONS_PER_THREAD = 30_000_000
 # Size counts in a score for this many doublings of the crop's own size. Beyond that, boxes are equally rare.
 _MOST_OCTAVES = 2.0
+# A second class is reported unless its logit is this far behind the first.
+_MOST_DOUBT = 9.0
+_TINY = 1e-3
 
 
 class Candidates(NamedTuple):
-    """Boxes after both looks, in no order, and what their scores will be made of."""
+    """Boxes after both looks, in no order. The id of each is its row in the other fields."""
 
     found: Detections
-    cues: Floats  # (n, CUES)
+    cues: Floats  # (n, CUES): what its score will be made of
+    second_choices: Detections | None  # its next likeliest class, scored by how much less sure that is
 
 
 class RefinerRunner:
@@ -50,8 +54,12 @@ class RefinerRunner:
         self, pyramid: Pyramid, proposals: Detections, min_score: float = -math.inf, merge: bool = True
     ) -> Detections:
         """The objects among the proposals, best first. Without `merge`, each may have several boxes."""
-        found = self.scored(self.candidates(pyramid, proposals, merge))
-        return self.suppress(found, min_score) if merge else found[found.scores >= min_score]
+        candidates = self.candidates(pyramid, proposals, merge)
+        found = self.scored(candidates)
+        found = self.suppress(found, min_score) if merge else found[found.scores >= min_score]
+        if min_score < 0 and candidates.second_choices is not None:
+            found = self._with_second_choices(found, candidates.second_choices, min_score)
+        return found.replace(ids=None)
 
     def with_own_fields(self, nothing: Detections) -> Detections:
         """An empty result, with the key points and angles that any other would have."""
@@ -74,29 +82,27 @@ class RefinerRunner:
 
     def look(self, pyramid: Pyramid, found: Detections) -> Detections:
         """The same objects as the network places and names them. A score is a logit: its sureness."""
-        heads, outputs = self.refiner.heads, self.outputs(pyramid, found.boxes)
-        labels, sureness = meaning.labels_and_sureness(outputs, heads)
-        return found.replace(
-            boxes=meaning.moved_boxes(found.boxes, outputs),
-            scores=sureness,
-            labels=labels,
-            points=meaning.points_of(found.boxes, outputs[:, heads.points]) if heads.point_count else None,
-            angles=meaning.degrees_of(outputs[:, heads.angles]) if heads.has_angles else None,
-        )
+        return self._read(found, self.outputs(pyramid, found.boxes))
 
     def candidates(self, pyramid: Pyramid, proposals: Detections, merge: bool = True) -> Candidates:
         """Boxes that land together are merged. The likely ones, now centred, get a second and surer look."""
-        # Until the end of this step, an id is the index of the proposal that a box came from.
-        first = self.look(pyramid, proposals).replace(ids=np.arange(len(proposals)))
+        outputs = self.outputs(pyramid, proposals.boxes)
+        first = self._read(proposals, outputs).replace(ids=np.arange(len(proposals)))
         first = first[np.argsort(-first.scores, kind="stable")]
         if merge:
             votes = np.maximum(first.scores - self.refiner.least_sureness, 0) + 0.01
             first = suppress(first, votes * votes, self.refiner.merging)
+        origins = proposals[cast("Array", first.ids)]
+        outputs, boxes = outputs[first.ids], origins.boxes
         count = int(np.count_nonzero(first.scores >= self.refiner.least_sureness))
-        found = Detections.joined([self.look(pyramid, first[:count]), first[count:]]) if count else first
-        cues = self.cues(found, first.scores, proposals.scores[first.ids])
-        support = None if proposals.support is None else proposals.support[first.ids]
-        return Candidates(found.replace(ids=None, support=support), cues)
+        boxes[:count] = first.boxes[:count]
+        outputs[:count] = self.outputs(pyramid, boxes[:count])
+        found = self._read(origins, outputs).replace(ids=np.arange(len(first)))
+        second_choices = None
+        if self.refiner.heads.class_count > 1:
+            labels, sureness = meaning.ranked_classes(outputs, self.refiner.heads)
+            second_choices = found.replace(labels=labels[:, 1], scores=sureness[:, 1] - sureness[:, 0])
+        return Candidates(found, self.cues(found, first.scores, origins.scores), second_choices)
 
     def cues(self, found: Detections, first_sureness: Floats, cascade_scores: Floats) -> Floats:
         areas = found.boxes[:, 2] * found.boxes[:, 3] / (self._box_pixels[0] * self._box_pixels[1])
@@ -114,10 +120,35 @@ class RefinerRunner:
     def suppress(self, found: Detections, min_score: float = -math.inf) -> Detections:
         """The network has placed each box well, so those that are suppressed hardly move it."""
         votes = np.maximum(found.scores, 0) + 0.1
-        kept = suppress(
-            found.replace(ids=np.arange(len(found))), votes * votes, self.refiner.overlaps, min_score
+        kept = suppress(found, votes * votes, self.refiner.overlaps, min_score)
+        return kept.replace(support=None if found.support is None else _supports(found)[kept.ids])
+
+    def _read(self, found: Detections, outputs: Array) -> Detections:
+        """The objects as these outputs, for crops around their boxes, have them."""
+        heads = self.refiner.heads
+        labels, sureness = meaning.ranked_classes(outputs, heads)
+        return found.replace(
+            boxes=meaning.moved_boxes(found.boxes, outputs),
+            scores=sureness[:, 0],
+            labels=labels[:, 0],
+            points=meaning.points_of(found.boxes, outputs[:, heads.points]) if heads.point_count else None,
+            angles=meaning.degrees_of(outputs[:, heads.angles]) if heads.has_angles else None,
         )
-        return kept.replace(ids=None, support=None if found.support is None else found.support[kept.ids])
+
+    def _with_second_choices(self, found: Detections, choices: Detections, min_score: float) -> Detections:
+        """An object whose class is in doubt comes again as the other, under the default threshold."""
+        choices = choices[cast("Array", found.ids)]
+        scores = np.minimum(found.scores + choices.scores * sum(self.refiner.cue_weights[:2]), -_TINY)
+        others = found.replace(labels=choices.labels, scores=scores)
+        both = Detections.joined([found, others[(scores >= min_score) & (choices.scores > -_MOST_DOUBT)]])
+        return both[np.argsort(-both.scores, kind="stable")]
+
+
+def _supports(found: Detections) -> Array:
+    """The number of windows behind each candidate, by its id."""
+    supports = np.empty(len(found), np.int32)
+    supports[found.ids] = found.support
+    return supports
 
 
 def _compiled(refiner: Refiner) -> Network:

@@ -28,7 +28,14 @@ class Draw(NamedTuple):
     targets: Targets
 
 
-def draw(records: Array, count: int, design: Design, rng: np.random.Generator) -> Draw:
+def draw(
+    records: Array,
+    count: int,
+    design: Design,
+    rng: np.random.Generator,
+    upturned_share: float = 0,
+    lean: float = recipe.LEAN,
+) -> Draw:
     chosen = _choose(records, count, rng)
     drawn = records[chosen]
     frames, kinds = drawn["frame"].copy(), drawn["kind"]
@@ -40,7 +47,8 @@ def draw(records: Array, count: int, design: Design, rng: np.random.Generator) -
     )
     shifts = np.take(recipe.JITTER_SHIFTS, kinds)[:, None] * noise[:, 3:5]
     centres, sizes = boxes[:, :2] + boxes[:, 2:] * (0.5 + shifts), boxes[:, 2:] * np.exp(growth)
-    leans = recipe.LEAN * noise[:, 5]
+    is_upturned = rng.random(count) < upturned_share
+    leans = lean * noise[:, 5] + np.pi * is_upturned
     flips = np.where(design.mirror & (rng.random(count) < 0.5), -1.0, 1.0)
     # The rows of `axes` are the crop's own directions across and down, as the source has them.
     cosines, sines = np.cos(leans), np.sin(leans)
@@ -76,7 +84,9 @@ def draw(records: Array, count: int, design: Design, rng: np.random.Generator) -
         points = relative(drawn["points"]).reshape(count, -1) / PLACE_UNIT
         values[:, heads.points] = np.nan_to_num(points)
         weights[:, heads.points] = recipe.POINTS_WEIGHT / points.shape[1] * detail * np.isfinite(points)
-    targets = Targets(values, weights, true_boxes, is_object, drawn["is_mirrored"] ^ (flips < 0))
+    targets = Targets(
+        values, weights, true_boxes, is_object, (drawn["is_mirrored"] ^ (flips < 0)) | is_upturned
+    )
     return Draw(chosen, frames, _styles(count, design, rng), targets)
 
 

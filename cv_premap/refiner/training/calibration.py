@@ -105,12 +105,8 @@ def _with_cue_weights(refiner: Refiner, trials: Sequence[Trial]) -> Refiner:
     """Fitted so that a score is the logit that its box is a hit."""
     runner, cues, outcomes = RefinerRunner(refiner), [], []
     for trial in trials:
-        found, own_cues = trial.candidates
-        # Suppression passes each kept box's view along, so that can carry its row among the cues.
-        kept = runner.suppress(
-            runner.scored(Candidates(found.replace(views=np.arange(len(found))), own_cues))
-        )
-        cues.append(own_cues[kept.views])
+        kept = runner.suppress(runner.scored(trial.candidates))
+        cues.append(trial.candidates.cues[kept.ids])
         outcomes.append(_outcomes(kept, trial))
     judged = np.concatenate(outcomes) != IGNORED
     if not judged.any():

@@ -54,8 +54,9 @@ def choose_design(
     )
     short_side = recipe.DETAILED_SHORT_SIDE if is_detailed else recipe.SHORT_SIDE
     crop = _crop_of_shape(root * root * span[0] / span[1], short_side)
-    steps = steps or _steps_for(len(sizes), multiplications(crop, recipe.HIDDEN_LAYERS))
-    return Design(crop, span, recipe.HIDDEN_LAYERS, heads, smallest, mirror, rotation, steps)
+    hidden = recipe.DETAILED_LAYERS if is_detailed else recipe.HIDDEN_LAYERS
+    steps = steps or _steps_for(len(sizes), multiplications(crop, hidden))
+    return Design(crop, span, hidden, heads, smallest, mirror, rotation, steps)
 
 
 def _crop_of_shape(aspect: float, short_side: int) -> Size:

@@ -13,16 +13,18 @@ from cv_premap.arrays import Array
 from cv_premap.engine import threads
 from cv_premap.kernels.refiner_records import ACTIVATION_UNIT
 from cv_premap.refiner.model import NetworkLayer, Refiner
+from cv_premap.refiner.outputs import QUALITY
 from cv_premap.refiner.training import recipe
 from cv_premap.refiner.training.batches import Draw, draw
 from cv_premap.refiner.training.design import Design
-from cv_premap.refiner.training.examples import Examples
-from cv_premap.refiner.training.loss import Loss
+from cv_premap.refiner.training.examples import TRUE_BOX, Examples
+from cv_premap.refiner.training.loss import Loss, probabilities
 from cv_premap.refiner.training.network import EPSILON, Factors, Parameters, Shard
 from cv_premap.refiner.training.optimiser import move_hidden, move_other, rate_at
 from cv_premap.refiner.wiring import DENSE, LayerShape, in_whole_lanes, pixel_places
 
 _LARGEST_WEIGHT = 127
+_COMPARED_CROPS = 4 * recipe.BATCH
 
 
 class Learner:
@@ -36,12 +38,13 @@ class Learner:
         self._moments = np.zeros((2, sum(shape.channels for shape in design.hidden)), np.float32)
         self._gradients = [self._parameters.zeros() for _ in range(recipe.BATCH // recipe.SHARD)]
         self._shards = threading.local()  # each thread reuses one, which so stays in its cache
+        self._has_a_top = np.ones((), bool)
         self._pixel_places = pixel_places(design.crop)
 
     def state(self) -> list[Array]:
         """Every array that later steps depend on. Writing to them restores a learner."""
         squares = [self._squares.weights[-1], *self._squares.affine]
-        return [*self._parameters.arrays(), *self._momenta.arrays(), *squares, self._moments]
+        return [*self._parameters.arrays(), *self._momenta.arrays(), *squares, self._moments, self._has_a_top]
 
     def learn(
         self, examples: Examples, until: int, rng: np.random.Generator, on_steps: Callable[[int], object]
@@ -49,9 +52,12 @@ class Learner:
         """Takes steps until `until` are done. Returns the mean error in quality over the last of them."""
         records, errors = examples.records, np.zeros(1)
         factors = list(map(Factors, self._parameters.weights))
+        if self._has_a_top and self.steps_done:
+            self._has_a_top[...] = not self._accepts_upturned(examples, factors)
+        turning = (0.0, recipe.LEAN) if self._has_a_top else (0.5, recipe.FREE_LEAN)
         while self.steps_done < until:
             batches = min(recipe.BATCHES_PER_DRAW, until - self.steps_done)
-            drawn = draw(records, batches * recipe.BATCH, self._design, rng)
+            drawn = draw(records, batches * recipe.BATCH, self._design, rng, *turning)
             errors = np.empty(len(drawn.examples), np.float32)
             for batch in range(batches):
                 moments = self._take_gradients(examples.pixels, drawn, batch * recipe.BATCH, factors, errors)
@@ -90,18 +96,37 @@ class Learner:
         """Fills each shard's gradients and errors, and returns each one's moments, layer after layer."""
 
         def run(index: int) -> Array:
-            shard, rows = (
-                self._shard(),
-                slice(first + index * recipe.SHARD, first + (index + 1) * recipe.SHARD),
-            )
-            kernels.augmented_crops.cut(
-                pixels, drawn.frames[rows], drawn.styles[rows], self._pixel_places, shard.inputs
-            )
-            gradient, errors[rows] = self._loss.gradient(shard.forward(factors), drawn.targets.part(rows))
+            shard, start = self._shard(), first + index * recipe.SHARD
+            rows = slice(start, start + recipe.SHARD)
+            outputs = self._forward(pixels, drawn, rows, factors)
+            gradient, errors[rows] = self._loss.gradient(outputs, drawn.targets.part(rows))
             shard.backward(gradient, factors, self._gradients[index])
             return np.hstack(shard.moments)
 
         return threads.parallel_map(run, range(len(self._gradients)))
+
+    def _forward(self, pixels: Array, drawn: Draw, rows: slice, factors: list[Factors]) -> Array:
+        shard = self._shard()
+        kernels.augmented_crops.cut(
+            pixels, drawn.frames[rows], drawn.styles[rows], self._pixel_places, shard.inputs
+        )
+        return shard.forward(factors)
+
+    def _accepts_upturned(self, examples: Examples, factors: list[Factors]) -> bool:
+        """Whether the network, which has seen no object upside down, already takes such for objects."""
+        beliefs = []
+        for upturned_share in (0, 1):
+            drawn = draw(
+                examples.records, _COMPARED_CROPS, self._design, np.random.default_rng(0), upturned_share
+            )
+            parts = (slice(first, first + recipe.SHARD) for first in range(0, _COMPARED_CROPS, recipe.SHARD))
+            logits = np.concatenate(
+                [self._forward(examples.pixels, drawn, rows, factors)[:, QUALITY] for rows in parts]
+            )
+            is_true = examples.records["kind"][drawn.examples] == TRUE_BOX
+            beliefs.append(probabilities(logits[is_true]).sum() / max(is_true.sum(), 1))
+        print("BELIEF", np.round(beliefs, 2), end=" ")
+        return bool(beliefs[0] >= recipe.COMPETENT and beliefs[1] >= recipe.UPTURNED_BELIEF * beliefs[0])
 
     def _shard(self) -> Shard:
         if not hasattr(self._shards, "own"):

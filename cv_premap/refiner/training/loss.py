@@ -1,8 +1,9 @@
 """How wrong the network's outputs are, and the gradient of that.
 
 A mirrored crop's class and key points need not be the original's: a left arrow becomes a right one, and the
-eyes change names. So they are learnt by spare outputs of their own, which are dropped when training ends. The
-hidden layers still learn from every mirror image, and nobody has to say which labels change.
+eyes change names. Nor need those of a crop that is upside down.
+So they are learnt by spare outputs of their own, which are dropped when training ends. The
+hidden layers still learn from every such crop, and nobody has to say which labels change.
 """
 
 from __future__ import annotations
@@ -26,7 +27,7 @@ class Targets(NamedTuple):
     weights: Array  # of each output in the loss
     boxes: Floats  # the true box, relative to UNIT_BOX
     is_object: Array
-    is_mirrored: Array
+    is_altered: Array  # mirrored or upside down
 
     def part(self, rows: slice) -> Targets:
         return Targets(*(values[rows] for values in self))
@@ -49,7 +50,7 @@ class Loss:
 
         The quality and the classes have cross-entropy losses, and the other outputs Huber's.
         """
-        places = np.arange(len(outputs))[:, None], self._columns[targets.is_mirrored.astype(np.intp)]
+        places = np.arange(len(outputs))[:, None], self._columns[targets.is_altered.astype(np.intp)]
         own = outputs[places]
         slopes = np.minimum(np.maximum((own - targets.values) / np.float32(recipe.SQUARED_ERRORS), -1), 1)
         if self._heads.class_count > 1:

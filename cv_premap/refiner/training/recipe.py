@@ -13,6 +13,14 @@ HIDDEN_LAYERS = (
     LayerShape(64, 2),
     LayerShape(128, DENSE),
 )
+# A larger crop is halved once more, which costs less and lets the last convolution see a whole object.
+DETAILED_LAYERS = (
+    LayerShape(16, 2),
+    LayerShape(32, 2),
+    LayerShape(48, 2),
+    LayerShape(64, 2),
+    LayerShape(128, DENSE),
+)
 # A crop shows this much of the surroundings on each side, as a share of the box's mean side.
 MARGIN = 0.2
 
@@ -72,6 +80,11 @@ CLASS_POWER = 0.6
 
 # Objects lean a little. This is the standard deviation, in radians.
 LEAN = 0.08
+# Some have no top, such as cells and things on a table. Half of those are turned over, and they lean more.
+FREE_LEAN = 0.2
+# They are taken to have none once the network believes in true boxes by this much on average, and in
+# their upturned copies by this share of that. Turning them over then costs it nothing.
+COMPETENT, UPTURNED_BELIEF = 0.65, 0.92
 # This share of crops is cut off as if by the picture's edge, by up to this share of the box.
 CUT_SHARE, MOST_CUT = 0.08, 0.45
 # This share has a part painted over, as if something stood in front.
