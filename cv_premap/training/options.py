@@ -221,6 +221,20 @@ class TrainingOptions:
         PREMAPPED,
         "rotation",
     )
+    square_side: float | None = setting(
+        None,
+        "-squareSide",
+        real("from 0.25 to 4", lambda x: 0.25 <= x <= 4),
+        "detectMultiScale gives squares, of this many times the object's longer side",
+        PREMAPPED,
+    )
+    square_drop: float | None = setting(
+        None,
+        "-squareDrop",
+        real("from -1 to 1", lambda x: -1 <= x <= 1),
+        "and moves them down by this share of that side",
+        PREMAPPED,
+    )
     augment: int | None = setting(
         0, "-augment", whole(0, 100), "jittered copies of each positive in a stage; 0 takes them as they are"
     )
@@ -249,6 +263,8 @@ class TrainingOptions:
         return cls(**{**defaults, **values}, given=frozenset(values))
 
     def __post_init__(self) -> None:
+        if self.square_drop and not self.square_side:
+            raise InputError("-squareDrop needs -squareSide")
         if self.rotation and self.refine is False:
             raise InputError("-rotation needs the refiner, so it cannot go with -refine 0")
         if self.object_size and self.width and self.height:

@@ -78,9 +78,11 @@ class PremappedDetector:
         coarseness = (math.log(scale_factor) / math.log(_DEFAULT_SCALE_FACTOR)) ** model.scale_factor_power
         step = model.scale_step ** min(coarseness, _MAX_COARSENESS)
         threshold = model.min_score + (min_neighbors - _DEFAULT_NEIGHBOURS) * model.neighbour_score
-        found = self._find_in_photo(
-            image, step, threshold, SizeLimits.of(min_size, max_size), merge=min_neighbors > 0
-        )
+        limits, framing = SizeLimits.of(min_size, max_size), model.square_framing
+        own_limits = framing.own_limits(limits, model.views[0].object_size) if framing else limits
+        found = self._find_in_photo(image, step, threshold, own_limits, merge=min_neighbors > 0)
+        if framing and len(found):
+            found = round_and_clip(limit_sizes(framing.of(found), limits), size_of(image))
         return (
             found.boxes,
             np.ones(len(found), np.int32) if found.support is None else found.support,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cv_premap.arrays import Array
+from cv_premap.engine.framing import SquareFraming
 from cv_premap.engine.reduction import Reduction
 from cv_premap.errors import InputError
 from cv_premap.families.fields import Tree, entry, numbers, sequence, size
@@ -54,6 +55,8 @@ def to_tree(model: PremappedCascade) -> Tree:
     detection: Tree = {key: float(getattr(model, name)) for name, key in keys.items()}
     if model.reduction.factor > 1:
         detection |= {"reduction": model.reduction.factor, "reducedPixels": model.reduction.least_pixels}
+    if model.square_framing:
+        detection["squareFraming"] = tuple(model.square_framing)
     return {
         "type_id": "cv-premap-cascade",
         "formatVersion": FORMAT_VERSION,
@@ -93,6 +96,9 @@ def from_tree(tree: Any) -> PremappedCascade:
         padding=padding,
         reduction=_read_reduction(detection),
         channel_gains=numbers(features, "channelGains", np.int32, CELL_CHANNELS),
+        square_framing=SquareFraming(*numbers(detection, "squareFraming", np.float64, 2))
+        if "squareFraming" in detection
+        else None,
         names=names,
         refiner=refiner_format.from_tree(tree["refiner"], len(names)) if "refiner" in tree else None,
         options=options_from_tree(entry(tree, "trainingOptions")),

@@ -10,6 +10,7 @@ import numpy as np
 
 from cv_premap.arrays import Array, Size
 from cv_premap.detections import DEFAULT_NAMES
+from cv_premap.engine.framing import SquareFraming
 from cv_premap.engine.grid import WindowGrid
 from cv_premap.engine.pyramid import Colours
 from cv_premap.engine.reduction import Reduction
@@ -114,6 +115,7 @@ class PremappedCascade(Frozen):
     channel_gains: tuple[int, ...] = ()  # left out, they are the usual ones for `channels`
     names: tuple[str, ...] = DEFAULT_NAMES
     options: Options = field(default_factory=dict)
+    square_framing: SquareFraming | None = None  # of the boxes of detectMultiScale
     refiner: Refiner | None = None  # with one, the views only propose boxes, and the scores are its own
 
     def __post_init__(self) -> None:
@@ -142,6 +144,9 @@ class PremappedCascade(Frozen):
             raise InputError(f"channelGains must hold {CELL_CHANNELS} numbers")
         check_range("channelGains", self.channel_gains, 0, 65535)
         object.__setattr__(self, "names", checked_names(self.names))
+        if self.square_framing:
+            check_range("squareSide", self.square_framing.side, 0.25, 4)
+            check_range("squareDrop", self.square_framing.drop, -1, 1)
         if self.refiner and self.refiner.heads.class_count != len(self.names):
             raise InputError("the refiner's classes are not those that the model names")
         object.__setattr__(self, "options", checked_options(self.options))

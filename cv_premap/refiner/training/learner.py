@@ -52,7 +52,8 @@ class Learner:
         """Takes steps until `until` are done. Returns the mean error in quality over the last of them."""
         records, errors = examples.records, np.zeros(1)
         factors = list(map(Factors, self._parameters.weights))
-        if self._has_a_top and self.steps_done:
+        # Angles must stay within the range that was asked for.
+        if self._has_a_top and self.steps_done and self._design.rotation in (0, 180):
             self._has_a_top[...] = not self._accepts_upturned(examples, factors)
         turning = (0.0, recipe.LEAN) if self._has_a_top else (0.5, recipe.FREE_LEAN)
         while self.steps_done < until:

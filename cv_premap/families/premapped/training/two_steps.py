@@ -14,14 +14,13 @@ from cv_premap.arrays import Image
 from cv_premap.datasets.digests import combined, content_digests
 from cv_premap.datasets.patches import Instance
 from cv_premap.datasets.splits import DataSet, Split
-from cv_premap.detections import DEFAULT_NAMES, Detections
+from cv_premap.detections import Detections
 from cv_premap.engine.grid import size_of
 from cv_premap.engine.sizes import SizeLimits
 from cv_premap.errors import InputError
-from cv_premap.families.metadata import checked_names
 from cv_premap.families.premapped.model import PremappedCascade
 from cv_premap.families.premapped.training import recipe
-from cv_premap.families.premapped.training.calibration import rescaled
+from cv_premap.families.premapped.training.calibration import calibrated_on_photos
 from cv_premap.families.premapped.training.proposer import train_proposer
 from cv_premap.refiner.model import Refiner
 from cv_premap.refiner.outputs import Heads
@@ -35,7 +34,6 @@ from cv_premap.training.check import TrainedView
 from cv_premap.training.checkpoint import Checkpoint
 from cv_premap.training.options import TrainingOptions
 from cv_premap.training.steps import RunSteps
-from cv_premap.training.threshold import default_threshold, typical_score
 
 if TYPE_CHECKING:
     from cv_premap.kernels.scan import Pyramid
@@ -50,10 +48,10 @@ def wants_refiner(dataset: DataSet, options: TrainingOptions) -> bool:
 
 
 def train_two_steps(
-    steps: RunSteps, options: TrainingOptions, checkpoint: Checkpoint | None
-) -> tuple[PremappedCascade, list[TrainedView]]:
+    steps: RunSteps, options: TrainingOptions, names: tuple[str, ...], checkpoint: Checkpoint | None
+) -> tuple[TrainingOptions, PremappedCascade, list[TrainedView]]:
+    """The settled options, the model, and its cascade's trainers."""
     dataset = steps.dataset
-    names = checked_names(dataset.labelled.names or DEFAULT_NAMES)
 
     def announce(settled: TrainingOptions, empty: PremappedCascade) -> None:
         design = design_for(dataset, settled, empty)
@@ -68,23 +66,10 @@ def train_two_steps(
     refiner = _train_refiner(steps, options, cascade, visitor, checkpoint)
     trials = try_on(_sources(dataset.held_back), visitor, refiner)
     refiner = calibrated(refiner, trials, recipe.TYPICAL_SCORE)
-    alone = (
-        None
-        if options.refine or _needs_refiner(dataset, options)
-        else _better_alone(cascade, refiner, trials)
-    )
-    if alone:
-        steps.log.note(
-            "the refiner is left out, as the cascade does better without it on the held-back photos"
-        )
-    model = replace(
-        alone or _with_refiner(cascade, refiner, names),
-        names=names,
-        options=options.shaping_values(steps.memory_limited),
-    )
-    if checkpoint:
-        checkpoint.save_cascade(model, finished=True)
-    return model, views
+    if options.refine or _needs_refiner(dataset, options) or _helps(refiner, trials):
+        return options, _with_refiner(cascade, refiner, names), views
+    steps.log.note("the refiner is left out, as the cascade does better without it on the held-back photos")
+    return options, calibrated_on_photos(replace(cascade, names=names), dataset), views
 
 
 def _needs_refiner(dataset: DataSet, options: TrainingOptions) -> bool:
@@ -120,16 +105,12 @@ def _with_refiner(cascade: PremappedCascade, refiner: Refiner, names: tuple[str,
     )
 
 
-def _better_alone(
-    cascade: PremappedCascade, refiner: Refiner, trials: Sequence[Trial]
-) -> PremappedCascade | None:
-    """The cascade as a detector of its own, if the held-back photos show that it is the better one."""
+def _helps(refiner: Refiner, trials: Sequence[Trial]) -> bool:
+    """True unless enough held-back objects show that the proposals are better left as they are."""
     alone = curve_of([trial.proposals for trial in trials], trials)
-    if alone.objects < recipe.LEAST_JUDGED_OBJECTS or (threshold := default_threshold(alone)) is None:
-        return None
-    if alone.average_precision() <= refined_curve(refiner, trials).average_precision():
-        return None
-    return rescaled(cascade, threshold, max(typical_score(alone, threshold), threshold + 1e-3))
+    if alone.objects < recipe.LEAST_JUDGED_OBJECTS:
+        return True
+    return refined_curve(refiner, trials).average_precision() >= alone.average_precision()
 
 
 def design_for(dataset: DataSet, options: TrainingOptions, cascade: PremappedCascade) -> Design:
