@@ -115,19 +115,20 @@ class Learner:
 
     def _accepts_upturned(self, examples: Examples, factors: list[Factors]) -> bool:
         """Whether the network, which has seen no object upside down, already takes such for objects."""
-        beliefs = []
-        for upturned_share in (0, 1):
-            drawn = draw(
-                examples.records, _COMPARED_CROPS, self._design, np.random.default_rng(0), upturned_share
-            )
-            parts = (slice(first, first + recipe.SHARD) for first in range(0, _COMPARED_CROPS, recipe.SHARD))
-            logits = np.concatenate(
-                [self._forward(examples.pixels, drawn, rows, factors)[:, QUALITY] for rows in parts]
-            )
-            is_true = examples.records["kind"][drawn.examples] == TRUE_BOX
-            beliefs.append(probabilities(logits[is_true]).sum() / max(is_true.sum(), 1))
-        print("BELIEF", np.round(beliefs, 2), end=" ")
-        return bool(beliefs[0] >= recipe.COMPETENT and beliefs[1] >= recipe.UPTURNED_BELIEF * beliefs[0])
+        upright, upturned = (self._belief(examples, factors, upturned_share) for upturned_share in (0, 1))
+        return upright >= recipe.COMPETENT and upturned >= recipe.UPTURNED_BELIEF * upright
+
+    def _belief(self, examples: Examples, factors: list[Factors], upturned_share: float) -> float:
+        """The mean quality that the network gives to true boxes."""
+        drawn = draw(
+            examples.records, _COMPARED_CROPS, self._design, np.random.default_rng(0), upturned_share
+        )
+        parts = (slice(first, first + recipe.SHARD) for first in range(0, _COMPARED_CROPS, recipe.SHARD))
+        logits = np.concatenate(
+            [self._forward(examples.pixels, drawn, rows, factors)[:, QUALITY] for rows in parts]
+        )
+        is_true = examples.records["kind"][drawn.examples] == TRUE_BOX
+        return float(probabilities(logits[is_true]).sum() / max(is_true.sum(), 1))
 
     def _shard(self) -> Shard:
         if not hasattr(self._shards, "own"):
