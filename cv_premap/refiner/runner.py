@@ -147,7 +147,7 @@ class RefinerRunner:
 def _supports(found: Detections) -> Array:
     """The number of windows behind each candidate, by its id."""
     supports = np.empty(len(found), np.int32)
-    supports[found.ids] = found.support
+    supports[found.ids] = cast("Array", found.support)
     return supports
 
 
