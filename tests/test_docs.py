@@ -15,6 +15,7 @@ from blob_scenes import blob_scene, write_video
 import cv_premap
 from cv_premap.datasets.images import write_image
 from cv_premap.datasets.street import make_scene
+from cv_premap.refiner.training import design
 
 DOCS = Path(__file__).parents[1] / "docs"
 EXAMPLES = [
@@ -35,6 +36,17 @@ def write_training_folders():
         write_image(f"crops/{index}.png", image[y : y + height, x : x + width])
 
 
+def write_labelled_folder():
+    rng = np.random.default_rng(0)
+    Path("labelled").mkdir()
+    lines = ["filename,class,xmin,ymin,xmax,ymax"]
+    for index in range(12):
+        image, boxes = make_scene(rng)
+        write_image(f"labelled/{index}.png", image)
+        lines += [f"{index}.png,person,{x},{y},{x + width},{y + height}" for x, y, width, height in boxes]
+    Path("labelled/labels.csv").write_text("\n".join(lines))
+
+
 @pytest.mark.parametrize(("language", "code"), EXAMPLES)
 def test_example(language, code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -45,6 +57,9 @@ def test_example(language, code, tmp_path, monkeypatch):
     Path("test.info").write_text("photo.jpg 1 10 0 40 90")
     if "crops" in code:
         write_training_folders()
+    if "train labelled" in code:
+        write_labelled_folder()
+        monkeypatch.setattr(design, "_steps_for", lambda objects, multiplications: 20)
     if language == "sh":
         for program, *words in map(shlex.split, code.splitlines()):
             module = program.removeprefix("cv-premap").lstrip("-") or "main"
