@@ -26,6 +26,7 @@ class Draw(NamedTuple):
     frames: Array
     styles: Array
     targets: Targets
+    is_upturned: Array
 
 
 def draw(
@@ -87,7 +88,7 @@ def draw(
     targets = Targets(
         values, weights, true_boxes, is_object, (drawn["is_mirrored"] ^ (flips < 0)) | is_upturned
     )
-    return Draw(chosen, frames, _styles(count, design, rng), targets)
+    return Draw(chosen, frames, _styles(count, design, rng), targets, is_upturned)
 
 
 def _choose(records: Array, count: int, rng: np.random.Generator) -> Array:

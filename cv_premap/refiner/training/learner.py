@@ -24,7 +24,7 @@ from cv_premap.refiner.training.optimiser import move_hidden, move_other, rate_a
 from cv_premap.refiner.wiring import DENSE, LayerShape, in_whole_lanes, pixel_places
 
 _LARGEST_WEIGHT = 127
-_COMPARED_CROPS = 4 * recipe.BATCH
+_COMPARED_CROPS = 8 * recipe.BATCH
 
 
 class Learner:
@@ -115,20 +115,17 @@ class Learner:
 
     def _accepts_upturned(self, examples: Examples, factors: list[Factors]) -> bool:
         """Whether the network, which has seen no object upside down, already takes such for objects."""
-        upright, upturned = (self._belief(examples, factors, upturned_share) for upturned_share in (0, 1))
+        upright, upturned = self._beliefs(examples, factors)
         return upright >= recipe.COMPETENT and upturned >= recipe.UPTURNED_BELIEF * upright
 
-    def _belief(self, examples: Examples, factors: list[Factors], upturned_share: float) -> float:
-        """The mean quality that the network gives to true boxes."""
-        drawn = draw(
-            examples.records, _COMPARED_CROPS, self._design, np.random.default_rng(0), upturned_share
-        )
+    def _beliefs(self, examples: Examples, factors: list[Factors]) -> list[float]:
+        """The mean quality of true boxes either way up. Normalised apart, they would look more alike."""
+        drawn = draw(examples.records, _COMPARED_CROPS, self._design, np.random.default_rng(0), 0.5)
         parts = (slice(first, first + recipe.SHARD) for first in range(0, _COMPARED_CROPS, recipe.SHARD))
-        logits = np.concatenate(
-            [self._forward(examples.pixels, drawn, rows, factors)[:, QUALITY] for rows in parts]
-        )
+        outputs = np.vstack([self._forward(examples.pixels, drawn, rows, factors) for rows in parts])
         is_true = examples.records["kind"][drawn.examples] == TRUE_BOX
-        return float(probabilities(logits[is_true]).sum() / max(is_true.sum(), 1))
+        sides = is_true & ~drawn.is_upturned, is_true & drawn.is_upturned
+        return [float(probabilities(outputs[side, QUALITY]).sum() / max(side.sum(), 1)) for side in sides]
 
     def _shard(self) -> Shard:
         if not hasattr(self._shards, "own"):
