@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from ring_scenes import clutter, scenes
+from ring_scenes import backgrounds, clutter, scenes
 
 from cv_premap.datasets.patches import Instance
 from cv_premap.datasets.pictures import read_positives
@@ -90,7 +90,7 @@ def test_mislabelled_positives_do_not_make_it_slow():
     model = train(right + wrong, max_false_alarm_rate=0.5, num_stages=6)
     # Stages of 2, 3, 5, 8, 13 and 21 weak classifiers that each halve the windows cost 6.3 in all.
     assert len(model.views[0].weaks) == 52
-    assert work_per_window(model, clutter(np.random.default_rng(99), 240, 320)) < 8
+    assert np.mean([work_per_window(model, image) for image in backgrounds(3)]) < 8
     assert recall(model, scenes(30, seed=1)) >= 0.9
 
 
@@ -119,6 +119,11 @@ def test_rotation_finds_turned_objects():
     model = train(scenes(40, aspect=3), rotation=90, num_pos=2000)  # enough to fit box regression
     turned = [(cv2.transpose(image), [[y, x, h, w]]) for image, ((x, y, w, h),) in scenes(20, 1, aspect=3)]
     assert recall(model, turned) >= 0.9
+
+
+@pytest.mark.parametrize("settings", [{"feature_type": "COV"}, {"augment": 0}, {"width": 32, "height": 32}])
+def test_other_settings_train(settings):
+    assert recall(train(scenes(40), num_stages=4, **settings), scenes(20, seed=1), best=10) >= 0.8
 
 
 def test_a_resumed_run_on_other_threads_gives_the_same_model(rings, tmp_path):

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from cv_premap.arrays import Array, Ints
-from cv_premap.families.premapped.model import WEAK, PremappedCascade
+from cv_premap.families.premapped.model import NEVER, WEAK, PremappedCascade
 from cv_premap.families.premapped.training.family import PremappedFamily
 from cv_premap.families.premapped.training.proposer import recipe
 from cv_premap.families.premapped.training.proposer.budget import frame_windows, stage_length, stage_survival
@@ -45,9 +45,8 @@ class ProposerFamily(PremappedFamily):
             weaks.append(weak)
             progress = len(weaks) / length
             scores = np.where(alive, running, -np.inf)
-            weak["floor"] = _floor(
-                scores[:split], scores[split:], options.min_hit_rate**progress, survival**progress
-            )
+            rates = options.min_hit_rate**progress, survival**progress
+            weak["floor"] = _floor(scores[:split], scores[split:], *rates, are_jittered=bool(options.augment))
             alive &= running >= weak["floor"]
             on_round(len(weaks), float(alive[:split].mean()), float(alive[split:].mean()))
         return np.array(weaks, WEAK) if running.min() < running.max() else None
@@ -57,14 +56,18 @@ class ProposerFamily(PremappedFamily):
         return self._pool.compress((self._pool[:, 2:] == weak["block"][2:]).all(axis=1), axis=0)
 
 
-def _floor(positives: Array, negatives: Array, hit_rate: float, survival: float) -> float:
+def _floor(
+    positives: Array, negatives: Array, hit_rate: float, survival: float, *, are_jittered: bool
+) -> float:
     """Lets at most `survival` of the negatives by, unless less than `hit_rate` of the positives would pass.
 
-    Samples that are already rejected score minus infinity.
+    Samples that are already rejected score minus infinity. Positives that are not jittered score higher than
+    the scan's windows will, so they never raise the floor.
     """
     lowest = positives[positives > -np.inf].min()
     floor = np.nextafter(np.float32(weakest_kept(negatives, survival)), np.float32(np.inf))
-    if floor < lowest:
+    if are_jittered and floor < lowest:
         # The objects stand clear of the background, so time can be saved with half the gap to spare.
         return float(max(floor, negatives[negatives > -np.inf].min(initial=lowest)) + lowest) / 2
+    floor = max(floor, np.float32(NEVER))
     return float(min(floor, max(weakest_kept(positives, hit_rate), lowest)))

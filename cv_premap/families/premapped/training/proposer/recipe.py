@@ -40,7 +40,7 @@ CHEAP_SCALE = 2.5
 # A box that the edge has cut to half of its width is overhung by 0.15 of a window of the same area.
 FRAMING = Framing(context=6, overhang=0.15)
 
-# The budget, in weak classifiers that are run
+# The budget, in weak classifiers run on augmented background. Crisp photos take 1.5 times it.
 
 # A frame may take this many, which cost about as much as computing its cells.
 FRAME_WORK = 100_000
