@@ -26,6 +26,7 @@ WITHOUT_LANES = (
     "refiner_records",
     "scan_records",
     "suppression",
+    "thumbnails",
 )
 RUNTIME = f"{PACKAGE}._runtime"  # Cython's support code, which is otherwise most of every kernel
 DIRECTIVES = {

@@ -22,6 +22,7 @@ from cv_premap.families.model_paths import model_path
 
 # Imported on first use, to keep `import cv_premap` quick.
 _LAZY = {
+    "Tracker": "cv_premap.video.tracking.tracker",
     "detect_many": "cv_premap.video.batches",
     "evaluate": "cv_premap.evaluation.api",
     "train": "cv_premap.training.api",
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from cv_premap.evaluation.api import evaluate
     from cv_premap.training.api import train
     from cv_premap.video.batches import detect_many
+    from cv_premap.video.tracking.tracker import Tracker
 else:
 
     def __getattr__(name: str) -> object:
@@ -49,6 +51,7 @@ __all__ = [
     "CascadeWarning",
     "Detections",
     "InputError",
+    "Tracker",
     "detect_many",
     "draw",
     "evaluate",

@@ -5,11 +5,12 @@ from __future__ import annotations
 import argparse
 import functools
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from cv_premap.cli.detect_formats import FOLDER_FORMAT, FORMATS, choose_format, open_results
-from cv_premap.cli.detect_plan import Kind, files_read, plan
+from cv_premap.cli.detect_plan import Job, Kind, files_read, plan
 from cv_premap.cli.detect_session import Session, note
 from cv_premap.cli.detect_steps import Steps
 from cv_premap.cli.guard import FAILED, INTERRUPTED
@@ -26,11 +27,11 @@ from cv_premap.cli.search_options import (
 )
 from cv_premap.cli.signals import stop_on_signal
 from cv_premap.compat.classifier import CascadeClassifier
-from cv_premap.drawing.boxes import draw
 from cv_premap.errors import InputError
 from cv_premap.families.files import model_path
 from cv_premap.video.batches import as_classifier
 from cv_premap.video.captures import silence_opencv
+from cv_premap.video.hiding import lenient_search
 from cv_premap.video.live import Patience
 from cv_premap.video.names import is_pipeline, source_name
 from cv_premap.video.results import Writer
@@ -63,6 +64,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_search_arguments(parser)
     add("--region", type=region, metavar="X,Y,W,H", help="search only this rectangle, in pixels")
+    add("--track", action="store_true", help="follow objects from frame to frame, and give each an id")
+    add("--blur", action="store_true", help="hide what is found in the copy that --draw names")
     add("--max-frames", type=positive, metavar="N", help="stop each video after this many frames")
     add(
         "--timeout",
@@ -89,6 +92,8 @@ def run(args: argparse.Namespace) -> int:
     output = None if args.output in (None, "-", "/dev/stdout") else Path(args.output)
     jobs = plan(args.inputs, args.draw, note)
     kind = choose_format(args.format, output, jobs)
+    if args.blur:
+        _refuse_unhidden_copies(args, kind, jobs)
     outputs = [output] if output and kind != FOLDER_FORMAT else []
     outputs += [path for job in jobs for path in job.files_drawn]
     prepare_outputs(outputs, [model_path(args.model), *files_read(args.inputs, jobs)])
@@ -123,8 +128,17 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _steps(classifier: CascadeClassifier, args: argparse.Namespace) -> Steps:
-    search = {name: getattr(args, name) for name in ("min_score", "min_size", "max_size", "region")}
-    return Steps(functools.partial(classifier.detect, **search), draw)
+    least = args.min_score, args.min_size
+    if args.blur:
+        least = lenient_search(classifier.model, *least)
+    return Steps(classifier, (*least, args.max_size, args.region), args.track, args.blur)
+
+
+def _refuse_unhidden_copies(args: argparse.Namespace, kind: str, jobs: Sequence[Job]) -> None:
+    if args.draw is None:
+        raise InputError("--blur needs --draw, to name the picture, video or folder that it writes")
+    if kind == FOLDER_FORMAT or (kind == "coco" and any(job.is_video for job in jobs)):
+        raise InputError(f"--format {kind} saves the pictures as they are, so it cannot go with --blur")
 
 
 def _refuse_misplaced_streams(args: argparse.Namespace) -> None:

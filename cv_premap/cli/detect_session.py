@@ -11,13 +11,15 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
+from cv_premap.arrays import Image
 from cv_premap.cli.detect_plan import Job, Kind, some_of
-from cv_premap.cli.detect_steps import Searched, Steps
+from cv_premap.cli.detect_steps import Steps
 from cv_premap.datasets.images import read_image, write_image
+from cv_premap.detections import Detections
 from cv_premap.engine.threads import PoolExecutor, ordered_map, threaded_map
 from cv_premap.errors import InputError
 from cv_premap.progress import tracked
-from cv_premap.video.frames import FrameSource, VideoFrame
+from cv_premap.video.frames import USUAL_RATE, FrameSource, Searched, VideoFrame
 from cv_premap.video.live import LiveReader, Patience
 from cv_premap.video.results import Result
 from cv_premap.video.sinks import open_sink
@@ -31,6 +33,13 @@ _FRAMES_AWAITING_ENCODER = 4
 def note(message: str) -> None:
     with suppress(OSError):  # a terminal that has hung up must not keep the outputs from being finished
         print(f"cv-premap: {message}", file=sys.stderr)
+
+
+def _picture(job: Job) -> Image | InputError:
+    try:
+        return read_image(str(job.source))
+    except InputError as error:
+        return error
 
 
 @dataclass
@@ -59,7 +68,8 @@ class Session:
 
     def _run_pictures(self, jobs: Sequence[Job]) -> None:
         start, count, boxes = time.perf_counter(), 0, 0
-        with closing(threaded_map(self._detect_in_picture, self._until_stopped(jobs), len(jobs))) as results:
+        each = threaded_map(self._detect_in_picture, self._until_stopped(jobs), len(jobs))
+        with closing(self._track_in_pictures(jobs) if self.steps.tracks else each) as results:
             for result in tracked(results, len(jobs), "pictures", self.progress):
                 if isinstance(result, InputError):
                     self._fail(result)
@@ -69,14 +79,36 @@ class Session:
         self._sum_up("", count, "picture", boxes, start)
 
     def _detect_in_picture(self, job: Job) -> Result | InputError:
-        try:
-            image = read_image(str(job.source))
-        except InputError as error:
-            return error
+        if isinstance(image := _picture(job), InputError):
+            return image
         try:
             found = self.steps.detect(image)
         except InputError as error:
             return InputError(str(error), job.title)
+        return self._painted(job, image, found)
+
+    def _track_in_pictures(self, jobs: Sequence[Job]) -> Generator[Result, None, None]:
+        """They count as the frames of one video."""
+        current = jobs[0]
+
+        def frames() -> Iterator[VideoFrame]:
+            nonlocal current
+            for number, image in enumerate(threaded_map(_picture, self._until_stopped(jobs), len(jobs))):
+                current = jobs[number]
+                if isinstance(image, InputError):
+                    self._fail(image)
+                else:
+                    yield VideoFrame(number, number / USUAL_RATE, image)
+
+        def searched() -> Iterator[Searched]:
+            try:
+                yield from self.steps.search(frames(), is_live=False)
+            except InputError as error:
+                self._fail(InputError(str(error), current.title))
+
+        return (self._painted(jobs[frame.number], frame.image, found) for frame, found in searched())
+
+    def _painted(self, job: Job, image: Image, found: Detections) -> Result:
         if job.drawn:
             write_image(job.drawn, self.steps.paint(image, found))
         return Result(job.title, job.name, image, found)

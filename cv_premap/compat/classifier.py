@@ -20,6 +20,7 @@ from cv_premap.compat.cv2_arguments import (
     as_float,
     as_image,
     as_int,
+    as_search,
     as_size,
     raises_cv2_errors,
 )
@@ -119,11 +120,7 @@ class CascadeClassifier:
         (x, y, width, height) is searched, and the results are in the whole image's coordinates.
         """
         array = as_array(image)
-        score = None if min_score is None else as_float(min_score, "min_score", 0)
-        if score != score:
-            raise CascadeError("min_score must be a number, not NaN")
-        smallest = None if min_size is None else as_size(min_size, "min_size")
-        largest = None if max_size is None else as_size(max_size, "max_size")
+        score, smallest, largest = as_search(min_score, min_size, max_size)
         detector, pixels = self._loaded(), as_image(array)
         if region is None:
             return detector.detect(pixels, score, smallest, largest)

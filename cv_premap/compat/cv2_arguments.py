@@ -93,6 +93,15 @@ def as_size(value: Any, name: str) -> Size:
     raise ArgumentTypeError(f"{name} must be two whole numbers, (width, height), not {_briefly(value)}")
 
 
+def as_search(min_score: Any, min_size: Any, max_size: Any) -> tuple[float | None, Size | None, Size | None]:
+    """The settings of `detect`, each of which may be None."""
+    score = None if min_score is None else as_float(min_score, "min_score", 0)
+    if score != score:
+        raise CascadeError("min_score must be a number, not NaN")
+    smallest = None if min_size is None else as_size(min_size, "min_size")
+    return score, smallest, None if max_size is None else as_size(max_size, "max_size")
+
+
 def as_array(image: Any) -> np.ndarray[Any, Any]:
     """An image argument as an array. None, which cv2.imread gives for a bad file, has no pixels."""
     if isinstance(image, np.ndarray):

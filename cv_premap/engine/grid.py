@@ -31,6 +31,12 @@ class WindowGrid:
     colours: Colours
     from_octaves: bool  # layers come from the halved image nearest in size, which spares them aliasing
 
+    @property
+    def smallest_object(self) -> tuple[float, float]:
+        """The least width and the least height that are sought by default, in image pixels."""
+        width, height = (min(sides) * self.first_scale for sides in zip(*self.object_sizes, strict=True))
+        return width, height
+
     def scales(self, image_size: Size, first: float, step: float, last: float = math.inf) -> Floats:
         """The ladder from `first`, for as long as a window fits in the padded image."""
         inner = np.maximum(np.array(self.reaches) - 2 * np.array(self.padding), self.step)

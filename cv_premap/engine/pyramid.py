@@ -44,10 +44,13 @@ def workspace(kind: type[Workspace]) -> Workspace:
 
 def make_pyramid(image: Image, colours: Colours, levels: int = 1) -> Pyramid:
     """The planes of a grey, BGR or BGRA image. They are filled in by the first scan or cut."""
+    return kernels.scan.Pyramid(as_pixels(image), colours, levels)
+
+
+def as_pixels(image: Image) -> Image:
+    """As the kernels take an image: (height, width, channels), with each row contiguous."""
     pixels = image[:, :, None] if image.ndim == 2 else image
-    if not pixels[0].flags.c_contiguous:
-        pixels = np.ascontiguousarray(pixels)
-    return kernels.scan.Pyramid(pixels, colours, levels)
+    return pixels if pixels[0].flags.c_contiguous else np.ascontiguousarray(pixels)
 
 
 def cut_layers(pyramid: Pyramid, layers: Array) -> Image:

@@ -46,6 +46,9 @@ def require_overlap(region: Region, image: Image) -> None:
 def detect_in_region(detect: Callable[[Image], Detections], image: Image, region: Region) -> Detections:
     """What `detect` finds in the part of the image that the region covers. No pixels are copied."""
     x, y, width, height = clip_region(region, image)
-    found = detect(image[y : y + height, x : x + width])
+    return moved(detect(image[y : y + height, x : x + width]), x, y)
+
+
+def moved(found: Detections, x: int, y: int) -> Detections:
     points = None if found.points is None else found.points + np.array((x, y), found.points.dtype)
     return found.replace(boxes=found.boxes + np.array((x, y, 0, 0), found.boxes.dtype), points=points)

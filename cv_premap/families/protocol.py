@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 from cv_premap.arrays import Floats, Image, Ints, Size
 from cv_premap.detections import Detections
 from cv_premap.engine.grid import WindowGrid
+from cv_premap.engine.places import Places
+from cv_premap.engine.sizes import SizeLimits
 from cv_premap.families.description import Section, Shape
 from cv_premap.families.metadata import Options
 
@@ -71,6 +73,12 @@ class Detector(Protocol):
         min_size: Size | None = None,
         max_size: Size | None = None,
     ) -> Detections: ...
+
+    def detect_at(self, image: Image, places: Places, min_score: float, limits: SizeLimits) -> Detections:
+        """The objects at these places, best first, at a cost that follows their area. Boxes may be floats."""
+
+    def follow(self, image: Image, boxes: Floats, min_score: float, limits: SizeLimits) -> Detections:
+        """The objects that are about where these boxes are, in no order. Some may be given twice."""
 
     def multi_scale(
         self, image: Image, scale_factor: float, min_neighbors: int, min_size: Size, max_size: Size

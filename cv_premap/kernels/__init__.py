@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from cv_premap.kernels import scan as scan
     from cv_premap.kernels import splits as splits
     from cv_premap.kernels import suppression as suppression
+    from cv_premap.kernels import thumbnails as thumbnails
     from cv_premap.kernels import weak_fit as weak_fit
 
 # The level that cpu.level() must reach for each instruction set. A build has those of one CPU family.

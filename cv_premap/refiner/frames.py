@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cv_premap.arrays import Array, Floats
+from cv_premap.arrays import Array, Floats, Size
 from cv_premap.kernels.refiner_records import FRAME
 
 if TYPE_CHECKING:
@@ -22,8 +22,11 @@ def octaves_for(steps: Floats, count: int) -> Array:
     return np.asarray(np.minimum(np.maximum(exponents - 1, 0), count - 1))
 
 
-def frames_around(pyramid: Pyramid, boxes: Floats, box_pixels: Floats) -> Array:
-    """FRAME records for upright crops, in which each box takes `box_pixels` across and down."""
+def frames_around(pyramid: Pyramid, boxes: Floats, box_pixels: Floats, crop: Size = (0, 0)) -> Array:
+    """FRAME records for upright crops, in which each box takes `box_pixels` across and down.
+
+    A pyramid that is made on demand is asked for what crops of the size `crop` read.
+    """
     octaves = np.array(pyramid.octaves())
     steps = boxes[:, 2:] / box_pixels
     chosen = octaves_for(steps, len(octaves))
@@ -32,7 +35,9 @@ def frames_around(pyramid: Pyramid, boxes: Floats, box_pixels: Floats) -> Array:
     frames["start"], frames["width"], frames["height"] = sources.T
     frames["planes"] = pyramid.planes
     frames["stretch"] = np.sqrt(steps[:, 0] / steps[:, 1])
-    frames["centre"] = (boxes[:, :2] + boxes[:, 2:] / 2) / shrink
+    frames["centre"] = centres = (boxes[:, :2] + boxes[:, 2:] / 2) / shrink
     frames["across"][:, 0], frames["down"][:, 1] = (steps / shrink).T
     frames["bounds"][:, 2:] = sources[:, 1:]
+    if pyramid.is_on_demand:
+        pyramid.demand(chosen, centres, steps / shrink * crop)
     return frames

@@ -61,6 +61,12 @@ class RefinerRunner:
             found = self._with_second_choices(found, candidates.second_choices, min_score)
         return found.replace(ids=None)
 
+    def follow(self, pyramid: Pyramid, known: Detections, min_score: float) -> Detections:
+        """One look at each box, which is enough for those that are nearly in place."""
+        found = self.look(pyramid, known)
+        scores = (self.cues(found, found.scores, known.scores) * self.refiner.cue_weights).sum(axis=1)
+        return found.replace(scores=scores)[scores >= min_score]
+
     def with_own_fields(self, nothing: Detections) -> Detections:
         """An empty result, with the key points and angles that any other would have."""
         heads = self.refiner.heads
@@ -69,7 +75,10 @@ class RefinerRunner:
 
     def outputs(self, pyramid: Pyramid, boxes: Floats) -> Array:
         """The network's own outputs for each box."""
-        frames, pixels = frames_around(pyramid, boxes, self._box_pixels), memoryview(pyramid)
+        frames, pixels = (
+            frames_around(pyramid, boxes, self._box_pixels, self.refiner.crop),
+            memoryview(pyramid),
+        )
         outputs = np.empty((len(boxes), len(self.refiner.layers[-1].gains)), np.float32)
 
         def run(part: slice) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cv_premap.arrays import Image
+from cv_premap.detections import Detections
 
 USUAL_RATE = 25.0
 
@@ -15,6 +16,9 @@ class VideoFrame(NamedTuple):
     seconds: float  # since the first frame
     image: Image
     clock: float | None = None  # when a live frame arrived, as time.time() gives it
+
+
+Searched = tuple[VideoFrame, Detections]
 
 
 class FrameSource:

@@ -45,13 +45,13 @@ cdef inline uint8_t signed_byte(short difference) noexcept nogil:
 
 
 cdef inline void convert_colour(
-    const uint8_t* source, int channels, int colours, const Level* level, int y
+    const uint8_t* source, int channels, int colours, const Level* level, int y, int left, Py_ssize_t width
 ) noexcept nogil:
     cdef uint8_t roots[4 * RUN]
     cdef uint8_t mixed[3][RUN]
     cdef short blue, green, red
-    cdef Py_ssize_t x, run, count, plane, width = level.width
-    cdef uint8_t* target = row_of(level, 0, y)
+    cdef Py_ssize_t x, run, count, plane
+    cdef uint8_t* target = row_of(level, 0, y) + left
     if colours == GREY:
         for x in range(width):
             target[x] = grey_of(source + x * channels)
@@ -65,27 +65,30 @@ cdef inline void convert_colour(
             mixed[1][x] = signed_byte(2 * green - red - blue)
             mixed[2][x] = signed_byte(red - blue)
         for plane in range(3 if colours == OPPONENT else 1):
-            memcpy(row_of(level, plane, y) + run * RUN, mixed[plane], count)
+            memcpy(row_of(level, plane, y) + left + run * RUN, mixed[plane], count)
 
 
 cdef inline void convert_row(
-    const uint8_t* source, int channels, int colours, const Level* level, int y
+    const uint8_t* source, int channels, int colours, const Level* level, int y, int left, Py_ssize_t width
 ) noexcept nogil:
+    """`width` pixels from the column `left`, at which `source` starts."""
     # A constant channel count lets the compiler vectorise each case.
     if channels == 3:
-        convert_colour(source, 3, colours, level, y)
+        convert_colour(source, 3, colours, level, y, left, width)
     elif channels == 4:
-        convert_colour(source, 4, colours, level, y)
+        convert_colour(source, 4, colours, level, y, left, width)
     elif colours == GREY:
-        memcpy(row_of(level, 0, y), source, level.width)
+        memcpy(row_of(level, 0, y) + left, source, width)
     else:
-        take_roots(source, level.width, row_of(level, 0, y))
+        take_roots(source, width, row_of(level, 0, y) + left)
 
 
-cdef inline void halve_row(const Level* larger, const Level* level, int plane, int y) noexcept nogil:
+cdef inline void halve_row(
+    const Level* larger, const Level* level, int plane, int y, Py_ssize_t left, Py_ssize_t right
+) noexcept nogil:
     cdef const uint8_t* above = row_of(larger, plane, 2 * y)
     cdef const uint8_t* below = row_of(larger, plane, 2 * y + 1)
     cdef uint8_t* target = row_of(level, plane, y)
     cdef Py_ssize_t x
-    for x in range(level.width):
+    for x in range(left, right):
         target[x] = (above[2 * x] + above[2 * x + 1] + below[2 * x] + below[2 * x + 1] + 2) >> 2

@@ -23,6 +23,9 @@ cdef extern from "<thread>" nogil:
 
 cdef enum:
     MAX_LEVELS = 32  # a side that fits an int is empty after that many halvings
+    # A pyramid that is made on demand keeps count of what it has in tiles of this size.
+    TILE_WIDTH = 32
+    TILE_HEIGHT = 8
     # A thread gives back scratch memory beyond this after a scan.
     KEPT_SCRATCH = 64 << 20
     LONG_SCAN = 100_000_000  # pixels, from which Ctrl-C is worth looking for
@@ -57,6 +60,8 @@ cdef class Pyramid:
     cdef Buffer buffer
     cdef vector[char] unread  # by row, if any are
     cdef atomic[int] strips_taken, strips_done
+    cdef readonly bint is_on_demand
+    cdef vector[vector[char]] made  # by level and tile, if it is
 
     def __cinit__(self, const uint8_t[:, :, :] image not None, int colours, int levels):
         """Pixels within a row of `image` must be contiguous, and no level may be empty."""
@@ -106,22 +111,87 @@ cdef class Pyramid:
                 row = locate(layers[index].ratio_y, layers[index].top + y, height, &weight)
                 self.unread[row] = self.unread[row + 1] = False
 
+    def make_on_demand(self):
+        """From now on only what a scan reads is made, and what `demand` names. This is for one thread."""
+        cdef size_t k, across, down
+        self.is_on_demand, self.strips = True, 0
+        self.made.resize(self.level_count)
+        for k in range(self.made.size()):
+            across, down = self.levels[k].width // TILE_WIDTH + 1, self.levels[k].height // TILE_HEIGHT + 1
+            self.made[k].assign(across * down, False)
+
+    def demand(self, const int[:] levels, const double[:, :] centres, const double[:, :] sizes):
+        """Makes a rectangle for each row, in the pixels of that row's level."""
+        cdef Py_ssize_t i
+        for i in range(levels.shape[0]):
+            self.fill_around(
+                levels[i], centres[i, 0] - sizes[i, 0] / 2, centres[i, 1] - sizes[i, 1] / 2,
+                centres[i, 0] + sizes[i, 0] / 2, centres[i, 1] + sizes[i, 1] / 2,
+            )
+
+    cdef void fill_layer(self, const Layer* layer) noexcept nogil:
+        # A gradient reads one pixel further.
+        self.fill_around(
+            layer.level, layer.ratio_x * (layer.left - 1), layer.ratio_y * (layer.top - 1),
+            layer.ratio_x * (layer.left + layer.width + 1), layer.ratio_y * (layer.top + layer.height + 1),
+        )
+
+    cdef void fill_around(self, int k, double left, double top, double right, double bottom) noexcept nogil:
+        """All that bilinear samples within these edges read. Those outside the level read its border."""
+        cdef int width = self.levels[k].width, height = self.levels[k].height, weight = 0
+        self.fill_tiles(
+            k, locate(1, left - 1, width, &weight), locate(1, top - 1, height, &weight),
+            locate(1, right + 1, width, &weight) + 1, locate(1, bottom + 1, height, &weight) + 1,
+        )
+
+    cdef void fill_tiles(self, int k, int left, int top, int right, int bottom) noexcept nogil:
+        """Makes the missing tiles that a rectangle of level k touches, a run of neighbours at a time."""
+        cdef int width = self.levels[k].width, height = self.levels[k].height
+        cdef int row, first, column, last = (right - 1) // TILE_WIDTH
+        cdef char* made
+        for row in range(top // TILE_HEIGHT, (bottom - 1) // TILE_HEIGHT + 1):
+            made = &self.made[k][row * <size_t>(width // TILE_WIDTH + 1)]
+            column = left // TILE_WIDTH
+            while column <= last:
+                first = column
+                while column <= last and not made[column]:
+                    made[column] = True
+                    column += 1
+                if column > first:
+                    self.fill_run(
+                        k, first * TILE_WIDTH, row * TILE_HEIGHT,
+                        min(column * TILE_WIDTH, width), min((row + 1) * TILE_HEIGHT, height),
+                    )
+                column += 1
+
+    cdef void fill_run(self, int k, int left, int top, int right, int bottom) noexcept nogil:
+        if k:
+            self.fill_tiles(k - 1, 2 * left, 2 * top, 2 * right, 2 * bottom)
+        self.fill_rows(k, left, top, right, bottom)
+
+    cdef void fill_rows(self, int k, int left, int top, int right, int bottom) noexcept nogil:
+        """From the image, or from the level before."""
+        cdef int y, plane, channels = self.image.shape[2], width = right - left
+        if k:
+            for plane in range(self.planes):
+                for y in range(top, bottom):
+                    halve_row(self.levels + k - 1, self.levels + k, plane, y, left, right)
+            return
+        for y in range(top, bottom):
+            if self.unread.empty() or not self.unread[y]:
+                convert_row(&self.image[y, left, 0], channels, self.colours, self.levels, y, left, width)
+
     cdef void fill(self) noexcept nogil:
         """Every thread that needs the planes helps to make them, a strip at a time."""
-        cdef int strip, top, bottom, y, k, plane
+        cdef int strip, top, bottom, k
         while self.strips_taken.load() < self.strips:
             strip = self.strips_taken.fetch_add(1)
             if strip >= self.strips:
                 break
             top = strip * self.strip_rows
             bottom = min(top + self.strip_rows, self.levels[0].height)
-            for y in range(top, bottom):
-                if self.unread.empty() or not self.unread[y]:
-                    convert_row(&self.image[y, 0, 0], self.image.shape[2], self.colours, self.levels, y)
-            for k in range(1, self.level_count):
-                for plane in range(self.planes):
-                    for y in range(top >> k, bottom >> k):
-                        halve_row(self.levels + k - 1, self.levels + k, plane, y)
+            for k in range(self.level_count):
+                self.fill_rows(k, 0, top >> k, self.levels[k].width, bottom >> k)
             self.strips_done.fetch_add(1)
         while self.strips_done.load() < self.strips:
             yield_thread()
@@ -256,6 +326,8 @@ cdef class Scan:
         self.layers = layers
         for index in range(count):
             self.pixels += <double>self.layers[index].width * self.layers[index].height
+            if pyramid.is_on_demand:
+                pyramid.fill_layer(&self.layers[index])
         cdef double band_pixels = self.scanner.band_pixels
         if threads > 1:  # two bands or more for each thread, so that they finish at about the same time
             band_pixels = min(band_pixels, self.pixels / (2 * threads))

@@ -10,8 +10,10 @@ import numpy as np
 from cv_premap import kernels
 from cv_premap.arrays import Array, Floats, Image, Ints, Size
 from cv_premap.detections import Detections
+from cv_premap.engine.places import Places, scan_places
 from cv_premap.engine.pyramid import LAYER, Colours, make_pyramid
 from cv_premap.engine.scan import HIT, scan
+from cv_premap.engine.sizes import SizeLimits
 from cv_premap.families.opencv.grouping import OPENCV_EPS, group_boxes
 from cv_premap.families.opencv.model import OpenCvCascade
 from cv_premap.families.opencv.scales import Scales, choose_scales
@@ -66,6 +68,17 @@ class OpenCvDetector:
         A score's whole part is the number of windows. Its fraction grows with the last stage's best margin.
         """
         boxes, sums = self._windows(image, 1.1, min_size or (0, 0), max_size or (0, 0), at_least_one=False)
+        return self._grouped(image, boxes, sums, min_score)
+
+    def detect_at(self, image: Image, places: Places, min_score: float, limits: SizeLimits) -> Detections:
+        most = limits.most if limits.most[0] < np.inf else (0, 0)
+        boxes, sums = self._windows(image, 1.1, limits.least, most, False, places)
+        return self._grouped(image, boxes, sums, min_score)
+
+    def follow(self, image: Image, boxes: Floats, min_score: float, limits: SizeLimits) -> Detections:
+        return self.detect_at(image, Places.around(boxes), min_score, limits)
+
+    def _grouped(self, image: Image, boxes: Ints, sums: Floats, min_score: float | None) -> Detections:
         if len(boxes) == 0:
             return Detections(boxes, sums)
         boxes, counts, sums = _clipped(*kernels.grouping.group(boxes, sums, 0, OPENCV_EPS), image)
@@ -91,23 +104,32 @@ class OpenCvDetector:
         return sums
 
     def _windows(
-        self, image: Image, scale_factor: float, least: Size, most: Size, at_least_one: bool
+        self,
+        image: Image,
+        scale_factor: float,
+        least: tuple[float, float],
+        most: tuple[float, float],
+        at_least_one: bool,
+        places: Places | None = None,
     ) -> tuple[Ints, Floats]:
         """The boxes that pass every stage, in cv2's order, and their sums in the last."""
         size, window = (image.shape[1], image.shape[0]), self.model.window
         if size[0] < window[0] or size[1] < window[1]:
             return np.empty((0, 4), np.int32), np.empty(0)
         scales = _cached_scales(size, window, scale_factor, least, most, self._is_hog, at_least_one)
-        hits = self._hits(image, scales) if len(scales.layers) else _NO_HITS
+        hits = self._hits(image, scales, places) if len(scales.layers) else _NO_HITS
         if len(hits) == 0:
             return np.empty((0, 4), np.int32), np.empty(0)
         return scales.boxes_of(hits), hits["score"].copy()
 
-    def _hits(self, image: Image, scales: Scales) -> Array:
+    def _hits(self, image: Image, scales: Scales, places: Places | None) -> Array:
         pyramid = make_pyramid(image, Colours.GREY)
-        if scales.sparse:
-            pyramid.serve_only(scales.layers)
-        hits = scan(pyramid, self.scanner, scales.layers)
+        if places is not None:
+            hits = scan_places(pyramid, self.scanner, self.model.grid, scales.layers, places)
+        else:
+            if scales.sparse:
+                pyramid.serve_only(scales.layers)
+            hits = scan(pyramid, self.scanner, scales.layers)
         if self._is_hog:  # OpenCV 2.4 stops a column short of the edge
             hits = hits[hits["x"] + self.model.window[0] < scales.layers["width"][hits["layer"]]]
         return hits

@@ -17,6 +17,7 @@ from cv_premap.arrays import Array, Floats, Image, Ints, Size
 from cv_premap.detections import Detections
 from cv_premap.engine.clipping import round_and_clip
 from cv_premap.engine.grid import size_of
+from cv_premap.engine.places import Places, scan_places
 from cv_premap.engine.reduction import shrunk
 from cv_premap.engine.scan import scan
 from cv_premap.engine.sizes import SizeLimits, limit_sizes, near_limits
@@ -54,6 +55,8 @@ class PremappedDetector:
         # A proposer has learnt objects at the edge, so an image need not hold the whole of its window.
         self._windows = tuple((1, 1) if model.proposal_density else view.window for view in model.views)
         self.refiner = RefinerRunner(model.refiner) if model.refiner else None
+        # A followed box is not scanned, and counts as one that has just passed the cascade.
+        self._pass_score = max(float(view.weaks["floor"][-1]) for view in model.views)
         nothing = Detections.empty(model.names).replace(views=[], support=[])
         self._nothing = self.refiner.with_own_fields(nothing) if self.refiner else nothing
 
@@ -89,15 +92,37 @@ class PremappedDetector:
             found.scores,
         )
 
+    def detect_at(self, image: Image, places: Places, min_score: float, limits: SizeLimits) -> Detections:
+        size = size_of(image)
+        # Layers are cheap in parts, so a large frame is not reduced, but skips the sizes that it would lose.
+        shrink = max(size) / max(self._reduced_size(size, limits))
+        least = limits.least
+        if shrink > 1:
+            side = min(self.grid.smallest_object) * shrink
+            least = max(least[0], side), max(least[1], side)
+        plan = self.plan(size, self.model.scale_step, limits._replace(least=least))
+        return self._find_planned(image, plan, min_score, limits, places=places)
+
+    def follow(self, image: Image, boxes: Floats, min_score: float, limits: SizeLimits) -> Detections:
+        if not self.refiner:
+            return self.detect_at(image, Places.around(boxes), min_score, limits)
+        pyramid = self.grid.octaves(image)
+        pyramid.make_on_demand()
+        known = Detections(boxes, np.full(len(boxes), self._pass_score), names=self.model.names)
+        return near_limits(self.refiner.follow(pyramid, known, min_score), limits)
+
     def plan(self, image_size: Size, scale_step: float, limits: SizeLimits) -> LayerPlan:
         """The layers to scan. `grid.pyramid(image, plan.layers)` makes their pyramid, if there are any."""
         return plan_layers(
             self.grid, self._windows, self.model.max_enlargement, image_size, scale_step, limits
         )
 
-    def scan(self, pyramid: Pyramid, plan: LayerPlan) -> Array:
+    def scan(self, pyramid: Pyramid, plan: LayerPlan, places: Places | None = None) -> Array:
         """The HIT records of the windows that pass the cascade."""
-        hits = scan(pyramid, self.scanner, plan.layers)
+        if places is None:
+            hits = scan(pyramid, self.scanner, plan.layers)
+        else:
+            hits = scan_places(pyramid, self.scanner, self.grid, plan.layers, places)
         if len(hits):
             # Large windows are few, so one is likelier to hold an object than a small one of equal score.
             octaves = np.minimum(plan.octaves[hits["layer"]], self.model.max_octaves)
@@ -124,19 +149,16 @@ class PremappedDetector:
         votes = np.maximum(found.scores - model.min_score, 0) + (model.neighbour_score or 1)
         return suppress(found, votes, Overlaps(model.overlap, agreement=model.agreement), min_score)
 
-    def propose(self, pyramid: Pyramid, plan: LayerPlan) -> Detections:
+    def propose(self, pyramid: Pyramid, plan: LayerPlan, places: Places | None = None) -> Detections:
         """The boxes for a refiner to look at, best first. Their number is bounded by the area scanned."""
-        return select_proposals(self.to_boxes(self.scan(pyramid, plan), plan), plan, self.model)
+        return select_proposals(self.to_boxes(self.scan(pyramid, plan, places), plan), plan, self.model)
 
     def _find_in_photo(
         self, image: Image, scale_step: float, min_score: float, limits: SizeLimits, merge: bool = True
     ) -> Detections:
         """Reduces a large photo as training did, but no further than a minimum size allows."""
-        size = smaller = size_of(image)
-        if self.model.reduction.factor > 1:
-            smallest = np.array(self.grid.object_sizes) * self.grid.first_scale
-            most = float((limits.least / smallest).max(axis=1).min()) or math.inf
-            smaller = self.model.reduction.size_for(size, most)
+        size = size_of(image)
+        smaller = self._reduced_size(size, limits)
         if smaller == size:
             return self._find(image, scale_step, min_score, limits, merge)
         scale = max(size) / max(smaller)
@@ -146,21 +168,40 @@ class PremappedDetector:
             limit_sizes(found.replace(boxes=found.boxes * scale, points=points), limits), size
         )
 
+    def _reduced_size(self, size: Size, limits: SizeLimits) -> Size:
+        if self.model.reduction.factor == 1:
+            return size
+        smallest = np.array(self.grid.object_sizes) * self.grid.first_scale
+        return self.model.reduction.size_for(
+            size, float((limits.least / smallest).max(axis=1).min()) or math.inf
+        )
+
     def _find(
         self, image: Image, scale_step: float, min_score: float, limits: SizeLimits, merge: bool = True
     ) -> Detections:
         plan = self.plan(size_of(image), scale_step, limits)
+        return self._find_planned(image, plan, min_score, limits, merge)
+
+    def _find_planned(
+        self,
+        image: Image,
+        plan: LayerPlan,
+        min_score: float,
+        limits: SizeLimits,
+        merge: bool = True,
+        places: Places | None = None,
+    ) -> Detections:
         if not len(plan.layers):
             return self._nothing
         if self.refiner:
             pyramid = self.grid.octaves(image)
-            proposals = self.propose(pyramid, plan)
+            proposals = self.propose(pyramid, plan, places)
             if not len(proposals):
                 return self._nothing
             found = self.refiner.refine(pyramid, proposals, min_score, merge)
             found = limit_sizes(near_limits(found, limits), limits)
         else:
-            hits = self.scan(self.grid.pyramid(image, plan.layers), plan)
+            hits = self.scan(self.grid.pyramid(image, plan.layers), plan, places)
             if not len(hits) or hits["score"].max() < min_score:
                 return self._nothing
             found = limit_sizes(self.to_boxes(hits, plan), limits)

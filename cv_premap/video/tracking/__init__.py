@@ -1,0 +1,1 @@
+"""Following objects through a video, and searching for new ones only where something changed."""

@@ -1,0 +1,84 @@
+"""Small summaries of a frame, from a sample of its pixels. The compiler vectorises these plain loops."""
+from libc.stdint cimport int32_t, uint8_t, uint16_t
+from libcpp.vector cimport vector
+
+
+cdef enum:
+    ROW_STEP = 4  # reading a large frame whole would take longer than all else in a still scene
+    # Each band of a box is sampled at so many places across and down, in the middle of its width.
+    SAMPLES_ACROSS = 6
+    SAMPLES_DOWN = 5
+
+
+cdef inline int32_t total_of(const uint16_t* values, Py_ssize_t count) noexcept nogil:
+    cdef int32_t total = 0
+    cdef Py_ssize_t i
+    for i in range(count):
+        total += values[i]
+    return total
+
+
+cdef inline void average_cells(
+    const uint16_t* sums, Py_ssize_t length, Py_ssize_t cell_length, int rows, float* means
+) noexcept nogil:
+    cdef Py_ssize_t i, whole = length // cell_length, rest = length % cell_length
+    cdef float share = <float>1 / (rows * cell_length)
+    for i in range(whole):
+        means[i] = total_of(sums + i * cell_length, cell_length) * share
+    if rest:
+        means[whole] = total_of(sums + whole * cell_length, rest) / <float>(rows * rest)
+
+
+def cell_means(const uint8_t[:, :, :] image not None, int cell, float[:, ::1] means not None):
+    """The mean of all channels in each square of `cell` pixels, which is at most 1,024.
+
+    Pixels within a row must be contiguous. The last cells may be cut by the image's edge.
+    """
+    cdef Py_ssize_t length = image.shape[1] * image.shape[2], cell_length = cell * image.shape[2], row, y, x
+    cdef vector[uint16_t] buffer = vector[uint16_t](length)
+    cdef uint16_t* sums = buffer.data()
+    cdef const uint8_t* pixels
+    cdef int rows
+    with nogil:
+        for row in range(means.shape[0]):
+            pixels, rows, y = &image[row * cell, 0, 0], 1, row * cell + ROW_STEP
+            for x in range(length):
+                sums[x] = pixels[x]
+            while y < min((row + 1) * cell, image.shape[0]):
+                pixels, rows, y = &image[y, 0, 0], rows + 1, y + ROW_STEP
+                for x in range(length):
+                    sums[x] += pixels[x]
+            # A constant length lets the compiler unroll the usual cases.
+            if cell_length == 24:
+                average_cells(sums, length, 24, rows, &means[row, 0])
+            elif cell_length == 48:
+                average_cells(sums, length, 48, rows, &means[row, 0])
+            else:
+                average_cells(sums, length, cell_length, rows, &means[row, 0])
+
+
+cdef inline Py_ssize_t inside(double place, Py_ssize_t length) noexcept nogil:
+    return <Py_ssize_t>min(place, length - 1.0) if place > 0 else 0
+
+
+def band_colours(const uint8_t[:, :, :] image not None, const double[:, :] boxes, double[:, :, ::1] colours):
+    """Fills (boxes, bands, 3) with the mean colour of each band of each box, from the top down."""
+    cdef Py_ssize_t i, band, row, column, channel, x, y, bands = colours.shape[1]
+    cdef Py_ssize_t step = image.shape[2] > 1
+    cdef int totals[3]
+    cdef double down
+    for i in range(boxes.shape[0]):
+        for band in range(bands):
+            totals[0] = totals[1] = totals[2] = 0
+            for row in range(SAMPLES_DOWN):
+                down = (band + (row + 0.5) / <int>SAMPLES_DOWN) / bands
+                y = inside(boxes[i, 1] + boxes[i, 3] * (0.1 + 0.8 * down), image.shape[0])
+                for column in range(SAMPLES_ACROSS):
+                    x = inside(
+                        boxes[i, 0] + boxes[i, 2] * (0.25 + 0.5 * (column + 0.5) / <int>SAMPLES_ACROSS),
+                        image.shape[1],
+                    )
+                    for channel in range(3):
+                        totals[channel] += image[y, x, channel * step]
+            for channel in range(3):
+                colours[i, band, channel] = totals[channel] / <double>(<int>SAMPLES_ACROSS * <int>SAMPLES_DOWN)
