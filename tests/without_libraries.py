@@ -12,4 +12,6 @@ assert len(cv2.CascadeClassifier("face").detectMultiScale(photo)) == 1
 for name in ("person", "car", "face"):
     found = cv_premap.CascadeClassifier(name).detect(photo)
 assert (cv_premap.draw(photo, found) != photo).any()
+tracker = cv_premap.Tracker("face")
+assert [tracker.update(photo[:, shift : shift + 480]).ids.tolist() for shift in (0, 8, 16)] == [[1]] * 3
 print("works")

@@ -1,7 +1,7 @@
 """The accuracy and cost of `Tracker` beside ByteTrack, the cost of a still frame, and what `--blur` hides.
 
-Scores come from motmetrics. The peers need `pip install onnxruntime rich` and `pip install --no-deps trackers`,
-which would otherwise bring a second OpenCV.
+Scores come from motmetrics. The peers need `pip install onnxruntime rich` and
+`pip install --no-deps trackers`, which would otherwise bring a second OpenCV.
 """
 
 from __future__ import annotations

@@ -10,7 +10,7 @@ from cv_premap.video.tracking.track import Box, Sighting, Track
 
 
 def shared_area(first: Box, second: Box) -> float:
-    """Plain arithmetic, as most pairs are far apart and a frame has too few boxes to repay NumPy's overhead."""
+    """In plain Python, as most pairs are far apart and few frames have enough boxes to repay NumPy."""
     x, y, width, height = first
     other_x, other_y, other_width, other_height = second
     if (

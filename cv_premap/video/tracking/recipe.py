@@ -65,7 +65,7 @@ LEAST_IOU = 0.25
 # They move this share of the way to those of each clear sighting.
 BANDS, COLOUR_GAIN = 4, 0.15
 # Colours differ by a share from 0 to 1. This much of it is taken from the IoU, as is the penalty for another
-# class and for each frame unseen. A lost object is not taken to be one whose colours differ by over the limit.
+# class and for each frame unseen. Beyond the limit, a sighting is not taken for a lost object.
 COLOUR_WEIGHT, CLASS_PENALTY, MISS_PENALTY, MOST_COLOUR_GAP = 1.5, 0.2, 0.01, 0.2
 # A lost object may turn up this far from its prediction, and further with each frame, up to a limit.
 REACH, REACH_PER_MISS, MOST_REACH = 1.0, 0.05, 2.5

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from cv_premap.arrays import Array
 from cv_premap.video.tracking import recipe
 
@@ -46,7 +48,7 @@ class Track:
         if self.last.points is None or not self.misses:
             return self.last.points
         (x, y), (last_x, last_y) = _centre(self.box), _centre(self.last.box)
-        moved: Array = self.last.points + (x - last_x, y - last_y)
+        moved: Array = np.add(self.last.points, (x - last_x, y - last_y))
         return moved
 
     def predict(self, camera_shift: tuple[float, float]) -> None:
