@@ -20,7 +20,7 @@ from cv_premap.refiner.training import design
 DOCS = Path(__file__).parents[1] / "docs"
 EXAMPLES = [
     pytest.param(language, code, id=f"{page}-{number}")
-    for page in ("data", "evaluation", "video-and-batches", "api", "training")
+    for page in ("data", "evaluation", "video-and-batches", "tracking", "api", "training")
     for number, (language, code) in enumerate(
         re.findall(r"```(sh|python)\n(.*?)```", (DOCS / f"{page}.md").read_text(encoding="utf-8"), re.DOTALL)
     )

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from pathlib import Path
 
 import cv2
@@ -55,6 +56,14 @@ def test_motmetrics_reads_and_scores_the_tracks():
     scores = motmetrics.metrics.create().compute(events, metrics=["mota", "idf1"], return_dataframe=False)
     assert dict(scores) == {"mota": 1, "idf1": 1}
     assert len(read_video("out.avi")) == 12
+
+
+def test_the_counting_example_counts(capsys):
+    page = (Path(__file__).parents[1] / "docs/tracking.md").read_text(encoding="utf-8")
+    code = re.search(r"### Counting.*?```python\n(.*?)```", page, re.DOTALL)[1]
+    write_video("walk.avi", [scene((100 + 12 * n, 10), (20, 130)) for n in range(20)])
+    exec(code.replace('"person"', '"face"'), {})
+    assert capsys.readouterr().out == "1 went right, 0 went left, 1 in the zone\n"
 
 
 def test_pictures_are_tracked_as_frames_and_each_video_on_its_own(capsys):

@@ -66,7 +66,7 @@ def band_colours(const uint8_t[:, :, :] image not None, const double[:, :] boxes
     cdef Py_ssize_t i, band, row, column, channel, x, y, bands = colours.shape[1]
     cdef Py_ssize_t step = image.shape[2] > 1
     cdef int totals[3]
-    cdef double down
+    cdef double down, samples = <int>SAMPLES_ACROSS * <int>SAMPLES_DOWN
     for i in range(boxes.shape[0]):
         for band in range(bands):
             totals[0] = totals[1] = totals[2] = 0
@@ -81,4 +81,4 @@ def band_colours(const uint8_t[:, :, :] image not None, const double[:, :] boxes
                     for channel in range(3):
                         totals[channel] += image[y, x, channel * step]
             for channel in range(3):
-                colours[i, band, channel] = totals[channel] / <double>(<int>SAMPLES_ACROSS * <int>SAMPLES_DOWN)
+                colours[i, band, channel] = totals[channel] / samples

@@ -72,7 +72,8 @@ class Search:
             return []
         joined = cv2.dilate(cells.view(np.uint8), _NEIGHBOURS)
         contours, _ = cv2.findContours(joined, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-        places, cell = [], self._changes.cell
+        places: list[Place] = []
+        cell = self._changes.cell
         for x, y, width, height in map(cv2.boundingRect, contours):
             patch = cells[y : y + height, x : x + width]
             if np.count_nonzero(patch) >= max(self._least_cells, 1):
