@@ -49,6 +49,9 @@ def face(data: Path, large: Path, work: Path) -> dict:
         "backgrounds": person_free(data)[::2],
         "object_size": (24, 30),
         "rotation": 25,
+        "num_pos": 20_000,
+        "num_neg": 20_000,
+        "num_stages": 10,
         "refine_steps": 24_000,
     }
 
@@ -58,12 +61,17 @@ def person(data: Path, large: Path, work: Path) -> dict:
     for name in ("inria", *STRETCHES):
         for photo in read_annotations(large / f"people/{name}.json").images:
             photos.append(widened(photo, STRETCHES[name], work / name) if name in STRETCHES else photo)
-    photos = [photo for photo in map(upright_people, photos) if not photo.ignored.all()]
+    photos = list(map(upright_people, photos))
+    # VOC's photos with nobody upright still hold negatives, such as animals and furniture.
+    photos = [photo for photo in photos if not photo.ignored.all() or photo.path.parent.name == "voc"]
     return {
         "positives": Annotations(list(map(without_false_background, photos)), names=("person",)),
         "backgrounds": person_free(data),
         "object_size": (32, 84),
-        "refine_steps": 16_000,
+        "num_pos": 16_000,
+        "num_neg": 16_000,
+        "num_stages": 9,
+        "refine_steps": 22_000,
     }
 
 
@@ -84,12 +92,14 @@ def widened(photo: AnnotatedImage, factor: float, folder: Path) -> AnnotatedImag
 
 
 def upright_people(photo: AnnotatedImage) -> AnnotatedImage:
-    """With those ignored who are too wide to be standing, or are mostly behind someone nearer."""
+    """With those ignored who are too small, too wide to be standing, or mostly behind someone nearer."""
     boxes = photo.boxes
-    feet = boxes[:, 1] + boxes[:, 3]
+    widths, heights, feet = boxes[:, 2], boxes[:, 3], boxes[:, 1] + boxes[:, 3]
     covered = shared_areas(boxes[:, :2], boxes[:, :2] + boxes[:, 2:], boxes) * (feet > feet[:, None])
-    is_hidden = covered.sum(axis=1) > 0.5 * boxes[:, 2] * boxes[:, 3]
-    return replace(photo, ignored=photo.ignored | is_hidden | (boxes[:, 2] > 0.6 * boxes[:, 3]))
+    is_hidden = covered.sum(axis=1) > 0.4 * widths * heights
+    is_cut = photo.truncated | (feet > image_size(photo.path)[1] - 3)
+    is_wide = widths > np.where(is_cut, 0.45, 0.58) * heights
+    return replace(photo, ignored=photo.ignored | is_hidden | is_wide | (heights < 56))
 
 
 def without_false_background(photo: AnnotatedImage) -> AnnotatedImage:

@@ -23,7 +23,7 @@ MAX_POINTS = 256
 CUES = ("second look", "first look", "cascade score", "octaves of size", "constant")
 
 _MERGING = Overlaps(iou=0.6, iou_across_classes=0.6)
-_OVERLAPS = Overlaps(cover=0.9, iou=0.45, iou_across_classes=0.7)
+_OVERLAPS = Overlaps(cover=0.85, iou=0.4, iou_across_classes=0.7)
 
 
 @dataclass(frozen=True, eq=False)

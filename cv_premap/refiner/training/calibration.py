@@ -97,7 +97,7 @@ def _with_overlaps(refiner: Refiner, trials: Sequence[Trial]) -> Refiner:
     choices = [refiner.overlaps._replace(cover=cover, iou=iou) for cover, iou in recipe.OVERLAP_CHOICES]
     refiners = [refiner, *(replace(refiner, overlaps=choice) for choice in choices)]
     precisions = [refined_curve(each, trials).average_precision() for each in refiners]
-    precisions[0] += recipe.LEAST_GAIN / _object_count(trials)
+    precisions[0] += max(recipe.LEAST_GAIN, recipe.LEAST_OBJECTS_GAINED / _object_count(trials))
     return refiners[int(np.argmax(precisions))]
 
 

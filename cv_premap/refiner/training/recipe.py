@@ -84,7 +84,7 @@ LEAN = 0.08
 FREE_LEAN = 0.2
 # They are taken to have none once the network believes in true boxes by this much on average, and in
 # their upturned copies by this share of that. Turning them over then costs it nothing.
-COMPETENT, UPTURNED_BELIEF = 0.65, 0.92
+COMPETENT, UPTURNED_BELIEF = 0.65, 0.95
 # This share of crops is cut off as if by the picture's edge, by up to this share of the box.
 CUT_SHARE, MOST_CUT = 0.08, 0.45
 # This share has a part painted over, as if something stood in front.
@@ -172,8 +172,8 @@ LONGEST_SIDE = 64
 # The weights of the cues stay near their defaults unless about this many held-back boxes say otherwise.
 CUE_PRIOR = 30
 # These limits on the share of the smaller box and on IoU are tried on held-back photos, after the default.
-OVERLAP_CHOICES = ((0.9, 0.35), (0.9, 0.55), (0.7, 0.45), (1.0, 0.45))
-# One replaces the default if it gains this many objects' worth of AP, since less may be chance.
-LEAST_GAIN = 1.5
+OVERLAP_CHOICES = ((0.65, 0.35), (0.9, 0.5), (1.0, 0.45), (1.0, 0.6))
+# One replaces the default if it gains this much AP and so many objects' worth, since less may be chance.
+LEAST_GAIN, LEAST_OBJECTS_GAINED = 0.015, 1.5
 # Few held-back photos may put the threshold anywhere, so it stays within this of an even chance, as a logit.
 MOST_THRESHOLD = 1.5
