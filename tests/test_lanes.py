@@ -132,7 +132,8 @@ def test_lane(draw):
 
 def test_square_root(draw):
     a = np.abs(draw(float32))
-    check("square_root", [a], np.sqrt(a))
+    # On 32-bit Arm, NumPy only estimates the roots of float32.
+    check("square_root", [a], np.sqrt(a, dtype=float).astype(float32))
 
 
 @pytest.mark.parametrize(

@@ -210,9 +210,11 @@ def compare_detections(build: Build, folder: Path) -> None:
 def compare_speed(build: Build, folder: Path) -> None:
     script = CHECKOUT / "tools/speed_against_cv2.py"
     wine, linux = (json.loads(each.run(script, cwd=folder, capture=True)) for each in (build, ORDINARY))
-    print_row(["Times as fast as cv2, with equal boxes", "Wine", "Linux", "Wine / Linux"], header=True)
-    for isa in filter(linux.__contains__, wine):
-        print_row([isa, wine[isa], linux[isa], wine[isa] / linux[isa]])
+    titles = ["With equal boxes", "Wine ms", "Linux ms", "Wine speed-up", "Linux speed-up", "Wine / Linux"]
+    print_row(titles, header=True)
+    for name in filter(linux.__contains__, wine):
+        speed_ups = [times["cv2"] / times[name] for times in (wine, linux)]
+        print_row([name, wine[name], linux[name], *speed_ups, speed_ups[0] / speed_ups[1]])
 
 
 def check(name: str, args: argparse.Namespace) -> None:

@@ -1,4 +1,4 @@
-"""Prints, as JSON, how many times as fast as cv2 each instruction set is. Boxes must be equal.
+"""Prints, as JSON, the CPU milliseconds a frame of cv2 and of each instruction set. Boxes must be equal.
 
 check_builds.py runs it under Wine and on Linux. It needs no data; benchmark_stock.py is the full benchmark.
 """
@@ -30,7 +30,7 @@ def seconds_a_call(call: partial[object]) -> float:
     return spent / calls
 
 
-def speed_ups(path: str, frame: np.ndarray) -> list[float]:
+def milliseconds(path: str, frame: np.ndarray) -> np.ndarray:
     calls = [partial(cv2.CascadeClassifier(path).detectMultiScale, frame)]
     expected = calls[0]()
     for isa in kernels.available():
@@ -38,15 +38,14 @@ def speed_ups(path: str, frame: np.ndarray) -> list[float]:
         calls.append(partial(cv_premap.CascadeClassifier(path).detectMultiScale, frame))
         if not np.array_equal(calls[-1](), expected):
             raise SystemExit(f"{path} gave other boxes than cv2 with {isa}")
-    theirs, *ours = np.min([[seconds_a_call(call) for call in calls] for _ in range(ROUNDS)], axis=0)
-    return [theirs / seconds for seconds in ours]
+    return 1000 * np.min([[seconds_a_call(call) for call in calls] for _ in range(ROUNDS)], axis=0)
 
 
 def main() -> None:
     set_threads(1)
     frame = frame_of(cv2.imread(str(get_sample_data("grace_hopper.jpg", asfileobj=False))), (640, 480))
-    ratios = np.array([speed_ups(cv_premap.model_path(name), frame) for name in CASCADES])
-    print(json.dumps(dict(zip(kernels.available(), map(geometric_mean, ratios.T), strict=True))))
+    times = np.array([milliseconds(cv_premap.model_path(name), frame) for name in CASCADES])
+    print(json.dumps(dict(zip(["cv2", *kernels.available()], map(geometric_mean, times.T), strict=True))))
 
 
 if __name__ == "__main__":
