@@ -14,7 +14,8 @@ def histograms(layer, unit):
     """Integrals of the gradient in each of nine bins, and in all."""
     padded = np.pad(layer.astype(np.float32), 1, mode="edge")
     dx, dy = padded[1:-1, 2:] - padded[1:-1, :-2], padded[2:, 1:-1] - padded[:-2, 1:-1]
-    strengths = (np.sqrt(dx * dx + dy * dy) * np.float32(unit) + np.float32(0.5)).astype(np.int64)
+    lengths = np.sqrt(dx * dx + dy * dy, dtype=float).astype(np.float32)  # exact on 32-bit Arm too
+    strengths = (lengths * np.float32(unit) + np.float32(0.5)).astype(np.int64)
     bins = np.floor(np.degrees(np.arctan2(dy, dx, dtype=np.float64)) / 20 - 0.5 + 1e-9) % 9
     planes = np.array([*(strengths * (bins == index) for index in range(9)), strengths])
     return np.pad(planes.cumsum(axis=1).cumsum(axis=2), ((0, 0), (1, 0), (1, 0)))
