@@ -57,7 +57,7 @@ class Refiner(Frozen):
     heads: Heads
     layers: tuple[NetworkLayer, ...]
     cue_weights: tuple[float, ...] = (0.7, 0.3, 0.0, 0.0, 0.0)  # for each of CUES
-    least_sureness: float = -2.5  # a box under this after the first look gets no second
+    least_sureness: float = -1.5  # a box under this after the first look gets no second
     merging: Overlaps = _MERGING  # between the two looks
     overlaps: Overlaps = _OVERLAPS  # at the end
 

@@ -1,12 +1,23 @@
 """Greedy suppression of overlapping boxes."""
+from libc.math cimport fabs
 from libc.stdint cimport int32_t
 from libcpp.vector cimport vector
 
 
-cdef inline double shared_area(const double* a, const double* b) noexcept nogil:
-    cdef double across = min(a[0] + a[2], b[0] + b[2]) - max(a[0], b[0])
-    cdef double down = min(a[1] + a[3], b[1] + b[3]) - max(a[1], b[1])
-    return across * down if across > 0 and down > 0 else 0
+cdef struct Kept:
+    double left
+    double top
+    double right
+    double bottom
+    double area
+    int32_t label
+
+
+cdef inline double shared_area(const Kept* a, const Kept* b) noexcept nogil:
+    """Without a branch, since whether two boxes touch cannot be predicted."""
+    cdef double across = min(a.right, b.right) - max(a.left, b.left)
+    cdef double down = min(a.bottom, b.bottom) - max(a.top, b.top)
+    return (across + fabs(across)) * (down + fabs(down)) * 0.25
 
 
 def suppress(
@@ -22,25 +33,27 @@ def suppress(
     """
     cdef vector[double] totals = vector[double](boxes.shape[0])
     cdef const double* box
-    cdef const double* leader
-    cdef double cover, iou, iou_across_classes, agreement, shared, area, other, joint
+    cdef vector[Kept] kept
+    cdef Kept own
+    cdef double cover, iou, iou_across_classes, agreement, shared, joint
     cdef Py_ssize_t i, k, group, count = 0
     cdef bint agrees, is_same
     cover, iou, iou_across_classes, agreement = overlaps
+    kept.reserve(eligible)
+    # No limit can be passed by boxes that share less than this part of the smaller.
+    cdef double least_share = min(cover, iou, iou_across_classes)
     with nogil:
         for i in range(boxes.shape[0]):
             box = &boxes[i, 0]
-            area = box[2] * box[3]
+            own = Kept(box[0], box[1], box[0] + box[2], box[1] + box[3], box[2] * box[3], labels[i])
             group, agrees = count, True
             for k in range(count):
-                leader = &boxes[leaders[k], 0]
-                shared = shared_area(box, leader)
-                if shared == 0:
+                shared = shared_area(&own, &kept[k])
+                if shared <= least_share * min(own.area, kept[k].area):
                     continue
-                other = leader[2] * leader[3]
-                joint = area + other - shared
-                if labels[i] == labels[leaders[k]]:
-                    is_same = shared > cover * min(area, other) or shared > iou * joint
+                joint = own.area + kept[k].area - shared
+                if own.label == kept[k].label:
+                    is_same = shared > cover * min(own.area, kept[k].area) or shared > iou * joint
                 else:
                     is_same = shared > iou_across_classes * joint
                 if is_same:
@@ -54,6 +67,7 @@ def suppress(
                 if i >= eligible:
                     continue
                 leaders[group], support[group] = i, 0
+                kept.push_back(own)
                 for k in range(4):
                     merged[group, k] = box[k]
                 count += 1
