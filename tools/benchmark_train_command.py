@@ -73,7 +73,7 @@ def write_plates(info: Path, backgrounds: Path, count: int, degrees: float) -> N
 
 
 def found_for_each(model: cv_premap.CascadeClassifier, truth: Annotations):
-    """Each photo, the index of each object in it, and its detection at the default threshold, which may be empty."""
+    """Each object's photo and index, and its detection at the default threshold, if it has one."""
     for entry in truth.images:
         found = model.detect(read_image(entry.path))
         close = overlaps(found.boxes.astype(float), entry.boxes) >= 0.5
@@ -88,7 +88,8 @@ def white_cells(model: cv_premap.CascadeClassifier, truth: Annotations) -> str:
         if truth.names[entry.labels[index]] == "WBC":
             box = entry.boxes[index]
             found[bool(min(*box[:2], *(image_size(entry.path) - box[:2] - box[2:])) <= 2)].append(len(match))
-    return f"White cells found: {sum(found[True])} of {len(found[True])} at the edge, {sum(found[False])} of {len(found[False])} inside"
+    at_edge, inside = (f"{sum(found[is_cut])} of {len(found[is_cut])}" for is_cut in (True, False))
+    return f"White cells found: {at_edge} at the edge, and {inside} inside"
 
 
 def turned_plates(model: cv_premap.CascadeClassifier, truth: Annotations) -> str:
@@ -97,13 +98,15 @@ def turned_plates(model: cv_premap.CascadeClassifier, truth: Annotations) -> str
         for entry, _, match in found_for_each(model, truth)
         if len(match)
     ]
-    return f"Turned plates found: {len(errors)} of {len(truth.images)}, with a median error of {np.median(errors):.1f} degrees"
+    return (
+        f"Turned plates found: {len(errors)} of {len(truth.images)}, off by {np.median(errors):.1f} degrees"
+    )
 
 
 def frame_times(
     model: cv_premap.CascadeClassifier, truth: Annotations, peer: FastestDet
 ) -> tuple[float, float]:
-    """Milliseconds for a photo that is resized to 640x480, and how many of those the peer's bare pass takes."""
+    """Milliseconds for a photo resized to 640x480, and how many of those the peer's bare pass takes."""
     set_threads(1)
     frames = [
         cv2.resize(read_image(entry.path), (640, 480)) for entry in truth.images[:: len(truth.images) // 12]

@@ -71,7 +71,7 @@ def person(data: Path, large: Path, work: Path) -> dict:
         "num_pos": 16_000,
         "num_neg": 16_000,
         "num_stages": 9,
-        "refine_steps": 22_000,
+        "refine_steps": 20_000,
     }
 
 

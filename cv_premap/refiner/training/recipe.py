@@ -136,10 +136,11 @@ FORGETTING = 0.02
 
 # The first has no network to help, so it has only this share of the steps.
 FIRST_ROUND = 0.1
-# There is one visit for this many crops, which keeps visits to about a quarter of the time.
-CROPS_PER_VISIT = 350
-# A round has a visit for each photo, within these limits. Fewer would be too alike to learn much from.
-VISITS = (400, 2000)
+# There is one visit for this many multiplications of forward passes, so visits take a quarter of the time.
+MULTIPLICATIONS_PER_VISIT = 5e8
+# A round visits every photo, unless the store fills first, and a small set's photos several times.
+# With fewer visits than this, its examples would be too alike to learn much from.
+LEAST_VISITS = 400
 # There are at least this many rounds after the first.
 LEAST_ROUNDS = 3
 # The store takes this share of the memory budget.

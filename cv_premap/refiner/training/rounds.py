@@ -59,14 +59,14 @@ class RefinerTrainer:
     def rounds(self) -> list[tuple[int, int]]:
         """For each round, the steps done by its end and the most visits in it."""
         design = self.visitor.design
-        affordable = design.steps * recipe.BATCH / recipe.CROPS_PER_VISIT
-        fewest = min(recipe.VISITS[0], math.ceil(affordable / recipe.LEAST_ROUNDS))
-        visits = min(max(len(self.sources), fewest), recipe.VISITS[1])
-        objects = sum(int(np.count_nonzero(~source.picture.ignored)) for source in self.sources)
-        needed_bytes = objects * recipe.BYTES_PER_OBJECT_PIXEL * math.prod(design.crop)
-        # Every photo is visited at least once, however small the store is.
-        to_see_all = max(len(self.sources) / visits, needed_bytes / self.store_bytes)
-        count = max(recipe.LEAST_ROUNDS, round(affordable / visits), math.ceil(to_see_all))
+        affordable = design.steps * recipe.BATCH * design.multiplications / recipe.MULTIPLICATIONS_PER_VISIT
+        visits = max(len(self.sources), min(recipe.LEAST_VISITS, math.ceil(affordable / recipe.LEAST_ROUNDS)))
+        sizes = np.vstack([picture.boxes[~picture.ignored, 2:] for picture, _ in self.sources])
+        objects = np.count_nonzero(sizes.prod(axis=1) >= recipe.LEAST_SIZE**2 * math.prod(design.smallest))
+        stores = objects * recipe.BYTES_PER_OBJECT_PIXEL * math.prod(design.crop) / self.store_bytes
+        # Every object is stored in some round, however small the store is.
+        count = max(recipe.LEAST_ROUNDS, round(affordable / visits), math.ceil(stores))
+        visits = min(visits, math.ceil(max(affordable, len(self.sources)) / recipe.LEAST_ROUNDS))
         ends = np.ceil(np.linspace(recipe.FIRST_ROUND, 1, count + 1) * design.steps).astype(int).tolist()
         return list(zip(ends, [math.ceil(visits / 2), *[visits] * count], strict=True))
 
