@@ -22,6 +22,7 @@ WITHOUT_LANES = (
     "cpu",
     "grouping",
     "nodes",
+    "placing",
     "premap_records",
     "refiner_records",
     "scan_records",

@@ -7,9 +7,9 @@ from cv_premap import kernels
 from cv_premap.boxes import paired_ious
 from cv_premap.engine import threads
 from cv_premap.engine.pyramid import Colours, make_pyramid
+from cv_premap.kernels import placing
 from cv_premap.kernels.refiner_records import STYLE
-from cv_premap.refiner.frames import frames_around
-from cv_premap.refiner.outputs import Heads, angle_targets, degrees_of, growth_of, moved_boxes
+from cv_premap.refiner.outputs import Heads, angle_targets, degrees_of, moved_boxes
 from cv_premap.refiner.runner import RefinerRunner
 from cv_premap.refiner.training import recipe
 from cv_premap.refiner.training.loss import UNIT_BOX, Loss, Targets
@@ -28,6 +28,10 @@ def some_boxes(count):
     return np.hstack([rng.uniform(0, (150, 110), (count, 2)) - sizes / 2, sizes])
 
 
+def frames_around(pyramid, boxes):
+    return placing.frames_around(boxes, tuple(BOX_PIXELS), pyramid.octaves(), pyramid.planes)
+
+
 def kernel_inputs(pyramid, frames):
     styles, places = np.zeros(len(frames), STYLE), pixel_places(CROP)
     styles["contrast"], styles["colours"] = 1, (1, 0, 0, 1)
@@ -39,7 +43,7 @@ def kernel_inputs(pyramid, frames):
 @pytest.mark.parametrize("colours", [Colours.OPPONENT, Colours.TONE])
 def test_crops_are_those_of_the_twin(isa, colours):
     pyramid = make_pyramid(texture(0, 110, 150), colours, 3)
-    frames = frames_around(pyramid, some_boxes(20), BOX_PIXELS)
+    frames = frames_around(pyramid, some_boxes(20))
     frames["across"][::2, 1], frames["down"][::2, 0] = 0.3, -0.2
     pixels = np.frombuffer(pyramid, np.uint8)
     assert len(set(frames["start"])) == 3
@@ -53,7 +57,7 @@ def test_crops_are_those_of_the_twin(isa, colours):
 def test_the_network_gives_exactly_the_twins_outputs(isa, count):
     refiner = random_refiner(np.random.default_rng(0), CROP, Heads(5, 7, True))
     pyramid, boxes = make_pyramid(texture(0, 110, 150), Colours.OPPONENT, 3), some_boxes(count)
-    wanted = whole_outputs(refiner, kernel_inputs(pyramid, frames_around(pyramid, boxes, BOX_PIXELS)))
+    wanted = whole_outputs(refiner, kernel_inputs(pyramid, frames_around(pyramid, boxes)))
     assert wanted.std() > 0.1
     np.testing.assert_array_equal(RefinerRunner(refiner).outputs(pyramid, boxes), wanted)
 
@@ -110,7 +114,11 @@ def test_the_losss_gradient_is_the_numerical_one():
     boxes = UNIT_BOX + rng.normal(0, 0.1, (count, 4))
     targets = Targets(values, weights, boxes, np.arange(count) < 4, np.zeros(count, bool))
     outputs = rng.normal(0, 0.5, (count, 32))
-    quality = np.interp(paired_ious(moved_boxes(UNIT_BOX, outputs), boxes), recipe.QUALITY_IOUS, (0, 1))
+    quality = np.interp(
+        paired_ious(moved_boxes(UNIT_BOX.repeat(count, axis=0), outputs.astype(np.float32)), boxes),
+        recipe.QUALITY_IOUS,
+        (0, 1),
+    )
 
     def loss(outputs):
         errors, limit = np.abs(outputs[:, : heads.size] - values), recipe.SQUARED_ERRORS
@@ -137,8 +145,10 @@ def test_an_orthogonalised_matrix_keeps_its_directions_with_singular_values_near
     np.testing.assert_allclose(inner, np.eye(min(shape)) * 0.95, atol=0.3)
 
 
-def test_outputs_turn_back_into_growth_and_angles():
-    logarithms = np.linspace(-1, 1, 21)
-    np.testing.assert_allclose(growth_of(logarithms), np.exp(logarithms), rtol=0.002)
+def test_outputs_turn_back_into_boxes_and_angles():
+    outputs = np.array([[0, 1, -2, 0, 0], [0, 0, 0, 5, -2.5], [0, 99, 0, 0, -99]], np.float32)
+    moved = moved_boxes(np.array([[10.0, 20, 100, 50]] * 3), outputs)
+    np.testing.assert_allclose(moved[:, :2] + moved[:, 2:] / 2, [(80, 25), (60, 45), (160, 45)])
+    np.testing.assert_allclose(moved[:, 2:], (100, 50) * np.exp([(0, 0), (1, -0.5), (0, -1)]), rtol=0.002)
     degrees = np.arange(-175.0, 180, 10)
     np.testing.assert_allclose(degrees_of(angle_targets(np.radians(degrees))), degrees, atol=0.01)

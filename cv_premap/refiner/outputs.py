@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from cv_premap.arrays import Array, Floats
+from cv_premap.kernels import placing
 
 QUALITY = 0  # the logit that the moved box fits an object well
 BOX = slice(1, 5)  # the shift of the centre in box sizes, and the logarithm of each side's growth
 PLACE_UNIT = 0.2  # of box sizes, for an output of 1: about a typical correction
-LARGEST_MOVE = 1.0
 
 
 @dataclass(frozen=True)
@@ -42,22 +42,8 @@ class Heads:
         return int(self.points.stop)
 
 
-def moves_of(outputs: Array) -> Floats:
-    return np.asarray(
-        np.minimum(np.maximum(outputs[:, BOX] * np.float64(PLACE_UNIT), -LARGEST_MOVE), LARGEST_MOVE)
-    )
-
-
-def growth_of(logarithms: Floats) -> Floats:
-    """A rational stand-in for exp, within 0.2% for any move. Unlike exp, it rounds alike on every CPU."""
-    even = 12 + logarithms * logarithms
-    return (even + 6 * logarithms) / (even - 6 * logarithms)
-
-
 def moved_boxes(boxes: Floats, outputs: Array) -> Floats:
-    moves, sizes = moves_of(outputs), boxes[:, 2:]
-    grown = sizes * growth_of(moves[:, 2:])
-    return np.concatenate([boxes[:, :2] + moves[:, :2] * sizes + (sizes - grown) / 2, grown], axis=1)
+    return placing.moved_boxes(boxes.astype(np.float64, copy=False), outputs[:, BOX], PLACE_UNIT)
 
 
 def ranked_classes(outputs: Array, heads: Heads) -> tuple[Array, Floats]:

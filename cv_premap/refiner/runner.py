@@ -13,9 +13,9 @@ from cv_premap.detections import Detections
 from cv_premap.engine import threads
 from cv_premap.engine.pyramid import workspace
 from cv_premap.engine.suppression import suppress
+from cv_premap.kernels import placing
 from cv_premap.kernels.refiner_records import GROUP
 from cv_premap.refiner import outputs as meaning
-from cv_premap.refiner.frames import frames_around
 from cv_premap.refiner.model import Refiner
 from cv_premap.refiner.wiring import paired_rows, pixel_places, wire
 
@@ -47,7 +47,7 @@ class RefinerRunner:
         self.refiner = refiner
         self._network = _compiled(refiner)
         self._workspace_kind = kernels.network.Workspace
-        self._box_pixels = np.divide(refiner.crop, refiner.span)
+        self._box_pixels = refiner.crop[0] / refiner.span[0], refiner.crop[1] / refiner.span[1]
         self._crops_per_thread = max(_MULTIPLICATIONS_PER_THREAD // refiner.multiplications, 1)
 
     def refine(
@@ -75,10 +75,13 @@ class RefinerRunner:
 
     def outputs(self, pyramid: Pyramid, boxes: Floats) -> Array:
         """The network's own outputs for each box."""
-        frames, pixels = (
-            frames_around(pyramid, boxes, self._box_pixels, self.refiner.crop),
-            memoryview(pyramid),
-        )
+        boxes = boxes.astype(np.float64, copy=False)
+        frames = placing.frames_around(boxes, self._box_pixels, pyramid.octaves(), pyramid.planes)
+        if pyramid.is_on_demand:
+            octaves = placing.octaves_for(boxes[:, 2:] / self._box_pixels, len(pyramid.octaves()))
+            spans = boxes[:, 2:] * self.refiner.span / (1 << octaves)[:, None]
+            pyramid.demand(octaves, frames["centre"].astype(np.float64), spans)
+        pixels = memoryview(pyramid)
         outputs = np.empty((len(boxes), len(self.refiner.layers[-1].gains)), np.float32)
 
         def run(part: slice) -> None:

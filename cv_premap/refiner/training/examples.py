@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from cv_premap.arrays import Array, Floats
+from cv_premap.kernels.placing import octaves_for
 from cv_premap.kernels.refiner_records import FRAME
-from cv_premap.refiner.frames import octaves_for
 from cv_premap.refiner.training import recipe
 from cv_premap.refiner.training.design import Design
 from cv_premap.refiner.training.photos import Photo

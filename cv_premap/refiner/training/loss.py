@@ -58,7 +58,9 @@ class Loss:
             odds = np.exp(own[:, classes] - own[:, classes].max(axis=1, keepdims=True))
             slopes[:, classes] = odds / odds.sum(axis=1, keepdims=True) - targets.values[:, classes]
         slopes *= targets.weights
-        ious = paired_ious(moved_boxes(UNIT_BOX, own), targets.boxes)
+        ious = paired_ious(
+            moved_boxes(UNIT_BOX.repeat(len(own), axis=0), own.astype(np.float32, copy=False)), targets.boxes
+        )
         slopes[:, QUALITY] = (
             probabilities(own[:, QUALITY]) - np.interp(ious, recipe.QUALITY_IOUS, (0, 1)) * targets.is_object
         )
