@@ -12,7 +12,7 @@ import pytest
 import cv_premap
 from cv_premap import Detections
 from cv_premap.engine.clipping import round_and_clip
-from cv_premap.engine.sizes import SizeLimits, limit_sizes
+from cv_premap.engine.sizes import SizeLimits, fit_to_limits, limit_sizes
 from cv_premap.engine.suppression import Overlaps, suppress
 
 BOXES = np.array([[10, 30, 40, 40], [100, 30, 40, 60], [10, 130, 60, 40]], np.int32)
@@ -123,3 +123,9 @@ def test_each_step_keeps_the_other_fields(found):
 @pytest.mark.parametrize("name", ["person", "face", "car"])
 def test_a_bundled_model_names_its_class(name):
     assert cv_premap.CascadeClassifier(name).detect(BLACK).names == (name,)
+
+
+def test_a_box_of_another_shape_is_fitted_to_the_limits_side_by_side():
+    boxes = np.array([[50.0, 0, 30, 110], [0, 0, 25, 70], [0, 0, 60, 150], [0, 0, 120, 300], [0, 0, 200, 30]])
+    found = fit_to_limits(Detections(boxes, [5, 4, 3, 2, 1]), SizeLimits((40, 100), (80, 200)))
+    assert found.boxes.tolist() == [[45, 0, 40, 110], [0, 0, 60, 150]]

@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cv_premap.arrays import Array, Floats, Size
+from cv_premap.boxes import centred
 from cv_premap.detections import Detections
 
 _SLACK = 1e-6  # pixels, so that rounding does not exclude a size that equals a limit
-_NEAR = 1.2  # a box's sides are unsure by about this factor
+# Objects of one size differ in shape, so a box may miss a limit by these factors in area and on one side.
+_NEAR_AREA, _NEAR_SIDE = 1.45, 1.7
 
 
 class SizeLimits(NamedTuple):
@@ -38,12 +40,22 @@ class SizeLimits(NamedTuple):
         return np.asarray(((sizes + _SLACK >= self.least) & (sizes - _SLACK <= self.most)).all(axis=1))
 
 
-def near_limits(found: Detections, limits: SizeLimits) -> Detections:
-    """Without the objects that are clearly too small or too large."""
+def fit_to_limits(found: Detections, limits: SizeLimits) -> Detections:
+    """For boxes of any shape: drops those that are clearly too small or large, and sets the others' sides.
+
+    A thin person who is tall enough is so kept, and only made wider.
+    """
     if not limits.are_set:
         return found
     sizes = found.boxes[:, 2:]
-    return found[np.asarray(((sizes * _NEAR >= limits.least) & (sizes / _NEAR <= limits.most)).all(axis=1))]
+    fitted = np.minimum(np.maximum(sizes, limits.least), limits.most)
+    with np.errstate(divide="ignore"):
+        excess = np.maximum(
+            np.prod(limits.least) / sizes.prod(axis=1), sizes.prod(axis=1) / np.prod(limits.most)
+        )
+        change = np.maximum(fitted / sizes, sizes / fitted).max(axis=1)
+    found = found.replace(boxes=centred(found.boxes[:, :2] + sizes / 2, fitted))
+    return found[(excess <= _NEAR_AREA) & (change <= _NEAR_SIDE)]
 
 
 def limit_sizes(found: Detections, limits: SizeLimits) -> Detections:

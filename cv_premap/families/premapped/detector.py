@@ -20,7 +20,7 @@ from cv_premap.engine.grid import size_of
 from cv_premap.engine.places import Places, scan_places
 from cv_premap.engine.reduction import shrunk
 from cv_premap.engine.scan import scan
-from cv_premap.engine.sizes import SizeLimits, limit_sizes, near_limits
+from cv_premap.engine.sizes import SizeLimits, fit_to_limits, limit_sizes
 from cv_premap.engine.suppression import Overlaps, suppress
 from cv_premap.families.premapped.layers import LayerPlan, plan_layers
 from cv_premap.families.premapped.model import FEATURE_TYPES, MAPPINGS, PremappedCascade
@@ -109,7 +109,7 @@ class PremappedDetector:
         pyramid = self.grid.octaves(image)
         pyramid.make_on_demand()
         known = Detections(boxes, np.full(len(boxes), self._pass_score), names=self.model.names)
-        return near_limits(self.refiner.follow(pyramid, known, min_score), limits)
+        return fit_to_limits(self.refiner.follow(pyramid, known, min_score), limits)
 
     def plan(self, image_size: Size, scale_step: float, limits: SizeLimits) -> LayerPlan:
         """The layers to scan. `grid.pyramid(image, plan.layers)` makes their pyramid, if there are any."""
@@ -199,7 +199,7 @@ class PremappedDetector:
             if not len(proposals):
                 return self._nothing
             found = self.refiner.refine(pyramid, proposals, min_score, merge)
-            found = limit_sizes(near_limits(found, limits), limits)
+            found = fit_to_limits(found, limits)
         else:
             hits = self.scan(self.grid.pyramid(image, plan.layers), plan, places)
             if not len(hits) or hits["score"].max() < min_score:
