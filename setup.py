@@ -25,6 +25,7 @@ WITHOUT_LANES = (
     "placing",
     "premap_records",
     "refiner_records",
+    "scales",
     "scan_records",
     "suppression",
     "thumbnails",

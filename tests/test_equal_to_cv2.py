@@ -173,6 +173,52 @@ def test_node_thresholds_one_step_either_side_of_a_value(isa, both):
             assert assert_equal(*pair, window, minNeighbors=0) == boxes
 
 
+@pytest.mark.parametrize("depth", [1, 2])
+@pytest.mark.parametrize("place", [0, 1])
+def test_screening_keeps_windows_whose_values_lie_on_thresholds(isa, both, depth, place):
+    """Every node's threshold is within a step of the window's value, and the stage's is the window's sum."""
+    rng, boxes = np.random.default_rng([depth, place]), 0
+    for _ in range(25):
+        model = random_cascade(rng, "HAAR", (30, 26), depth, whole_weights=True, stages=1)
+        if model.features.tilted.any():
+            continue
+        window = (rng.integers(0, contrast := rng.choice([37, 60, 255]), (26, 30)) + 255 - contrast).astype(
+            "u1"
+        )
+        inner = window[1:-1, 1:-1].astype(np.int64)
+        scale = np.float32(1 / np.sqrt(inner.size * (inner**2).sum() - inner.sum() ** 2))
+        sums = [
+            [window[y : y + h, x : x + w].sum() for x, y, w, h in rects] for rects in model.features.rects
+        ]
+        values = (np.float32((model.features.weights * sums).sum(axis=1)) * scale)[model.trees.features]
+        splits = np.where(rng.random(len(values)) < 0.5, values, np.nextafter(values, np.float32(np.inf)))
+        trees = dataclasses.replace(model.trees, splits=splits)
+
+        def cascade(threshold, trees=trees, model=model):
+            stages = [Stage(-99, trees), Stage(-99, trees)]
+            stages[place] = Stage(threshold, trees)
+            return both(OpenCvCascade.from_stages(model.window, model.features, stages))
+
+        _, _, scores = cascade(-99)[1].detectMultiScale3(window, minNeighbors=0, outputRejectLevels=True)
+        for score in np.ravel(scores):
+            assert assert_equal(*cascade(score), window, minNeighbors=0) == 1
+            assert assert_equal(*cascade(score + 1e-4), window, minNeighbors=0) == 0
+            boxes += 1
+    assert boxes > 5
+
+
+@pytest.mark.parametrize("brightness", [15, 240])
+def test_windows_at_the_limit_of_flatness(isa, both, brightness):
+    rng = np.random.default_rng(5)
+    model = random_cascade(rng, "HAAR", (24, 24), whole_weights=True, stages=3)
+    y, x = np.indices((150, 260))
+    # A deviation of exactly 10, which a few pixels raise or lower by the least step.
+    image = brightness + 10 * (-1) ** (x + y) + rng.choice([-1, 0, 1], x.shape, p=[0.002, 0.996, 0.002])
+    model = dataclasses.replace(model, stage_thresholds=np.full(3, -99))
+    found = assert_equal(*both(model), image.astype(np.uint8), minNeighbors=0, maxSize=(24, 24))
+    assert 1000 < found < 6000
+
+
 def test_stage_sums_too_close_for_fixed_point(isa, both):
     rng = np.random.default_rng(4)
     model = random_cascade(rng, "LBP", (12, 12), stages=5)

@@ -38,6 +38,12 @@ TWINS = {
     "load": (ALL, same_bits),
     "load_halves": ([uint16], lambda a, b, *_: np.r_[a[:16], b[:16]]),
     "store_halves": ([uint16], lambda a, *_: np.r_[a[16:], a[:16]]),
+    "pinned": ([uint16], same_bits),
+    "either_mask": ([int16], lambda a, b, c, d: c + d * ((a < b) | (a < c))),
+    "load_half": ([uint16], lambda a, b, *_: np.r_[a[1:17], b[:16]]),
+    "low_half": ([uint16], lambda a, b, *_: np.r_[a[:16], b[:16]]),
+    "join": ([uint16], lambda a, b, *_: np.r_[b[:16], a[:16]]),
+    "half_arithmetic": ([uint16], lambda a, *_: np.r_[a[:16] + a[16:], (a[:16] - a[16:]) * a[16:]]),
     "load_bytes": ([uint16], lambda a, *_: a.view(uint8)[:32].astype(uint16)),
     "store_part": ([uint16], lambda a, *_: a[: kernels.probe.PART_WORDS]),
     "splat_halves": ([uint32], lambda a, *_: a[:2].repeat(8)),
@@ -190,11 +196,24 @@ def test_lookup_words(draw):
         check("lookup_words", [words, codes, starts], words[starts.repeat(group) + places])
 
 
+def test_lowest_bit():
+    assert [kernels.probe.lowest_bit(2**64 - 2**place) for place in range(64)] == list(range(64))
+
+
 def test_table_bit(draw):
     for codes in [*np.arange(256, dtype=uint16).reshape(8, 32), draw(uint16, below=256)]:
         table = draw(uint16, 16)
         signs = run("table_bit", table, codes)[:64].view(uint16) >> 15
         assert_array_equal(signs, np.unpackbits(table.view(uint8), bitorder="little")[codes])
+
+
+@pytest.mark.parametrize(("name", "count"), [("less_byte", 32), ("less_byte_of_halves", 16)])
+def test_less_byte(draw, name, count):
+    cells, centre = draw(uint16, 8 * count), draw(uint16)
+    cells[::3] = np.tile(centre[:count], 8)[::3]
+    is_less = cells.view(int16).reshape(8, count) < centre.view(int16)[:count]
+    found = run(name, cells, centre)[: 2 * count].view(uint16)
+    assert_array_equal(found, np.packbits(is_less, axis=0, bitorder="little")[0])
 
 
 def test_gather_words_reads_one_part_of_starts(draw):

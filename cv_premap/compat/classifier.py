@@ -12,6 +12,7 @@ import numpy as np
 from cv_premap.arrays import Floats, Ints, Size
 from cv_premap.compat.cv2_arguments import (
     ASSERTION,
+    NO_SIZE,
     NULL_POINTER,
     ArgumentTypeError,
     CascadeError,
@@ -135,8 +136,8 @@ class CascadeClassifier:
         scaleFactor: float | None = 1.1,
         minNeighbors: int | None = 3,
         flags: int | None = 0,
-        minSize: Any = (0, 0),
-        maxSize: Any = (0, 0),
+        minSize: Any = NO_SIZE,
+        maxSize: Any = NO_SIZE,
     ) -> Ints | Nothing:
         """Boxes as int32 rows of x, y, w, h, or () if there are none."""
         boxes, _, _ = self._multi_scale(image, scaleFactor, minNeighbors, flags, minSize, maxSize)
@@ -149,8 +150,8 @@ class CascadeClassifier:
         scaleFactor: float | None = 1.1,
         minNeighbors: int | None = 3,
         flags: int | None = 0,
-        minSize: Any = (0, 0),
-        maxSize: Any = (0, 0),
+        minSize: Any = NO_SIZE,
+        maxSize: Any = NO_SIZE,
     ) -> tuple[Ints, Ints] | tuple[Nothing, Nothing]:
         """Boxes, and how many windows support each."""
         boxes, counts, _ = self._multi_scale(image, scaleFactor, minNeighbors, flags, minSize, maxSize)
@@ -163,8 +164,8 @@ class CascadeClassifier:
         scaleFactor: float | None = 1.1,
         minNeighbors: int | None = 3,
         flags: int | None = 0,
-        minSize: Any = (0, 0),
-        maxSize: Any = (0, 0),
+        minSize: Any = NO_SIZE,
+        maxSize: Any = NO_SIZE,
         outputRejectLevels: bool | None = False,
     ) -> tuple[Ints, Ints, Floats] | tuple[Nothing, Nothing, Nothing]:
         """Boxes, the number of stages that each passed, and their weights, whatever `outputRejectLevels`."""
@@ -216,7 +217,9 @@ class CascadeClassifier:
         detector = self._loaded()
         if not factor > 1:
             raise CascadeError(f"scaleFactor must be above 1, not {factor}", ASSERTION)
-        return detector.multi_scale(as_image(array), factor, max(neighbors, 0), smallest, largest)
+        return detector.multi_scale(
+            as_image(array), factor, neighbors if neighbors > 0 else 0, smallest, largest
+        )
 
 
 CascadeClassifier_convert = CascadeClassifier.convert

@@ -22,7 +22,11 @@ ASSERTION = -215
 MAX_IMAGE_PIXELS = 1_000_000_000
 MAX_IMAGE_SIDE = 1_000_000
 
+NO_SIZE = (0, 0)
+
 _INT_LIMIT = 1 << 31
+_INTS = range(-_INT_LIMIT, _INT_LIMIT)
+_BYTES = np.dtype(np.uint8)  # quicker to compare with than the type
 _NO_PIXELS = np.empty((0, 0), np.uint8)
 
 Parameters = ParamSpec("Parameters")
@@ -65,7 +69,7 @@ def as_int(value: Any, name: str, default: int) -> int:
     """A 32-bit integer; None is the default."""
     if value is None:
         return default
-    if _is_integer(value) and -_INT_LIMIT <= value < _INT_LIMIT:
+    if (type(value) is int or _is_integer(value)) and -_INT_LIMIT <= value < _INT_LIMIT:
         return int(value)
     raise ArgumentTypeError(f"{name} must be a 32-bit integer, not {_briefly(value)}")
 
@@ -74,6 +78,8 @@ def as_float(value: Any, name: str, default: float) -> float:
     """A real number; None is the default."""
     if value is None:
         return default
+    if type(value) is float:
+        return value
     if isinstance(value, (float, np.floating)) or (_is_integer(value) and abs(int(value)) < 1e300):
         return float(value)
     raise ArgumentTypeError(f"{name} must be a number, not {_briefly(value)}")
@@ -81,12 +87,12 @@ def as_float(value: Any, name: str, default: float) -> float:
 
 def as_size(value: Any, name: str) -> Size:
     """A width and height, whole but perhaps floats. None is (0, 0), which means no limit."""
-    if value is None:
-        return 0, 0
+    if value is None or value is NO_SIZE:
+        return NO_SIZE
     try:
         width, height = value
         size = int(width), int(height)
-        if size == (width, height) and min(size) >= -_INT_LIMIT and max(size) < _INT_LIMIT:
+        if size == (width, height) and size[0] in _INTS and size[1] in _INTS:
             return size
     except (TypeError, ValueError, OverflowError):
         pass
@@ -115,7 +121,7 @@ def as_array(image: Any) -> np.ndarray[Any, Any]:
 
 def as_image(array: np.ndarray[Any, Any]) -> Image:
     """The array as uint8 (h, w), (h, w, 3) or (h, w, 4)."""
-    if array.dtype != np.uint8:
+    if array.dtype != _BYTES:
         raise CascadeError(f"image must be uint8, not {array.dtype}; scale it to 0..255 first", ASSERTION)
     if array.ndim < 2 or array.size == 0:
         return _NO_PIXELS

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import threading
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -37,14 +37,14 @@ _workspaces = _Workspaces()
 
 def workspace(kind: type[Workspace]) -> Workspace:
     """The calling thread's memory for resampling and scanning. Each instruction set has its own kind."""
-    if kind not in _workspaces.by_kind:
-        _workspaces.by_kind[kind] = kind()
-    return cast("Workspace", _workspaces.by_kind[kind])
+    by_kind = _workspaces.by_kind
+    own: Workspace = by_kind.get(kind) or by_kind.setdefault(kind, kind())
+    return own
 
 
 def make_pyramid(image: Image, colours: Colours, levels: int = 1) -> Pyramid:
     """The planes of a grey, BGR or BGRA image. They are filled in by the first scan or cut."""
-    return kernels.scan.Pyramid(as_pixels(image), colours, levels)
+    return kernels.scan.Pyramid(image, colours, levels)
 
 
 def as_pixels(image: Image) -> Image:

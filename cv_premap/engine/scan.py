@@ -34,7 +34,10 @@ def scan(pyramid: Pyramid, scanner: Scanner, layers: Array) -> Array:
     count = threads.free_threads()
     job = kernels.scan.Scan(pyramid, scanner, layers, count, (MAX_HITS, MAX_WORK, MAX_SCRATCH))
     kind = kernels.scan.Workspace  # now, as a thread may come after the instruction set has changed
-    threads.share(lambda: job.work(workspace(kind)), min(count, int(job.pixels // _PIXELS_PER_THREAD)))
+    if count > 1 and (useful := int(job.pixels // _PIXELS_PER_THREAD)) > 1:
+        threads.share(lambda: job.work(workspace(kind)), min(count, useful))
+    else:
+        job.work(workspace(kind))
     if (limit := job.finish()) is not None:
         raise InputError(_REFUSALS[limit])
     return job.hits()

@@ -1,4 +1,4 @@
-# Bilinear resampling, equal bit for bit to OpenCV's INTER_LINEAR_EXACT, one row at a time.
+# Bilinear resampling, equal bit for bit to OpenCV's INTER_LINEAR_EXACT, four rows at a time.
 # Positions outside the source repeat its edge, which is all that border padding takes.
 # As in OpenCV, the weights on each axis are out of 256, so a pixel's total has 16 bits of fraction.
 from libc.math cimport rint
@@ -12,7 +12,7 @@ from simd.lanes cimport (
 )
 from engine.planes cimport Level, row_of
 from engine.records cimport Layer
-from engine.scanner cimport round_up
+from engine.scanner cimport ROWS_A_READ, round_up
 
 
 # A piece is one call of `lookup_words` towards 16 pixels of a layer's row. It fetches each pixel's two
@@ -25,15 +25,16 @@ cdef struct Piece:
     int32_t starts[16]
 
 
-# A resampler makes the rows of one layer. It first blends two rows of the level into `blended`, and then
-# blends across that. Every row takes the same columns, so `plan_rows` works out the pieces once. The plan
-# and the blended row both live in `buffer`.
+# A resampler makes the rows of one layer. For each, it first blends two rows of the level into `blended`,
+# and then blends across that. Every row takes the same columns, so `plan_rows` works out the pieces once.
+# The plan and the blended rows both live in `buffer`.
 cdef struct Resampler:
     Buffer buffer
     const Level* level
     Layer layer
     int first  # the first source column in use
     int columns
+    int pitch  # of the blended rows
     int pieces  # for each 16 pixels, or 0 if the layer is the level itself
     Piece* plan
     uint16_t* blended
@@ -54,7 +55,7 @@ cdef inline int pixels_in_reach(double ratio) noexcept nogil:
 
 
 cdef inline bint plan_rows(Resampler* self, const Level* level, const Layer* layer) noexcept nogil:
-    """Prepares `resample_row`. False when memory runs out."""
+    """Prepares `resample_rows`. False when memory runs out."""
     cdef int group = <int>LOOKUP_WORDS // 2, reach = pixels_in_reach(layer.ratio_x)
     cdef int runs = round_up(layer.width, 32) // 16
     cdef int run, i, column, weight = 0, taken = 0, start = 0
@@ -68,8 +69,9 @@ cdef inline bint plan_rows(Resampler* self, const Level* level, const Layer* lay
     if layer.ratio_x == layer.ratio_y == 1 and layer.left == layer.top == 0 and layer.width <= level.width:
         self.pieces = 0
         return True
+    self.pitch = round_up(self.columns, 32) + 32
     cdef size_t plan_size = <size_t>runs * self.pieces * sizeof(Piece)
-    self.plan = <Piece*>reserve(&self.buffer, plan_size + 2 * (self.columns + 64))
+    self.plan = <Piece*>reserve(&self.buffer, plan_size + 2 * <size_t>ROWS_A_READ * self.pitch)
     if self.plan == NULL:
         return False
     memset(self.plan, 0, plan_size)
@@ -103,37 +105,52 @@ cdef inline U16 blend_across(const uint16_t* blended, const Piece* piece, int pi
     return as_u16(total)
 
 
-cdef inline void blend_row(const Resampler* self, int pieces, uint16_t* row) noexcept nogil:
+cdef inline void blend_rows(
+    const Resampler* self, int pieces, uint16_t* rows, Py_ssize_t pitch
+) noexcept nogil:
     cdef const Piece* piece = self.plan
     cdef const uint16_t* blended = self.blended
-    cdef Py_ssize_t run
+    cdef Py_ssize_t run, row, blended_pitch = self.pitch
+    cdef U16 pixels[ROWS_A_READ]
     for run in range((self.layer.width + 31) >> 5):
-        store(
-            row + 32 * run,
-            odds(blend_across(blended, piece, pieces), blend_across(blended, piece + pieces, pieces)),
-        )
+        for row in range(ROWS_A_READ):
+            pixels[row] = odds(
+                blend_across(blended + row * blended_pitch, piece, pieces),
+                blend_across(blended + row * blended_pitch, piece + pieces, pieces),
+            )
+        for row in range(ROWS_A_READ):  # only now, or the plan would have to be loaded again after each
+            store(rows + row * pitch + 32 * run, pixels[row])
         piece += 2 * pieces
 
 
-cdef inline void resample_row(const Resampler* self, int plane, int y, uint16_t* row) noexcept nogil:
-    cdef int weight = 0
-    cdef int source_y = locate(self.layer.ratio_y, self.layer.top + y, self.level.height, &weight)
-    cdef const uint8_t* above = row_of(self.level, plane, source_y) + self.first
-    cdef const uint8_t* below = above + self.level.width if weight else above
-    cdef U16 above_weight = u16(256 - weight), below_weight = u16(weight)
+cdef inline void resample_rows(
+    const Resampler* self, int plane, int y, uint16_t* rows, Py_ssize_t pitch
+) noexcept nogil:
+    cdef const uint8_t* above[ROWS_A_READ]
+    cdef const uint8_t* below[ROWS_A_READ]
+    cdef U16 weights[ROWS_A_READ]
     cdef uint16_t* blended = self.blended
-    cdef Py_ssize_t run
+    cdef Py_ssize_t run, row, blended_pitch = self.pitch
+    cdef int source_y, weight = 0
+    for row in range(ROWS_A_READ):
+        source_y = locate(self.layer.ratio_y, self.layer.top + (y + row), self.level.height, &weight)
+        above[row] = row_of(self.level, plane, source_y) + self.first
+        below[row], weights[row] = above[row] + (self.level.width if weight else 0), u16(weight)
     if self.pieces == 0:
         for run in range((self.layer.width + 31) >> 5):
-            store(row + 32 * run, load_bytes(above + 32 * run))
+            for row in range(ROWS_A_READ):
+                store(rows + row * pitch + 32 * run, load_bytes(above[row] + 32 * run))
         return
     for run in range((self.columns + 31) >> 5):
-        store(
-            blended + 32 * run,
-            (load_bytes(above + 32 * run) * above_weight + load_bytes(below + 32 * run) * below_weight)
-            ^ u16(0x8000),  # takes off 2 ** 15, as `dot_pairs` multiplies signed numbers
-        )
+        for row in range(ROWS_A_READ):
+            store(
+                blended + row * blended_pitch + 32 * run,
+                (
+                    load_bytes(above[row] + 32 * run) * (u16(256) - weights[row])
+                    + load_bytes(below[row] + 32 * run) * weights[row]
+                ) ^ u16(0x8000),  # takes off 2 ** 15, as `dot_pairs` multiplies signed numbers
+            )
     if self.pieces == 1:
-        blend_row(self, 1, row)
+        blend_rows(self, 1, rows, pitch)
     else:
-        blend_row(self, self.pieces, row)
+        blend_rows(self, self.pieces, rows, pitch)

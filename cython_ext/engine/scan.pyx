@@ -1,5 +1,5 @@
 """The pyramid and the scan driver, for every feature family."""
-from cpython.buffer cimport PyBuffer_FillInfo
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int64_t, uint8_t, uint16_t
@@ -11,8 +11,8 @@ from libcpp.vector cimport vector
 from engine.buffer cimport Buffer, release, reserve
 from engine.planes cimport Level, convert_row, halve_row
 from engine.records cimport OPPONENT, Hit, Layer
-from engine.resample cimport Resampler, locate, plan_rows, resample_row
-from engine.scanner cimport Band, Scanner
+from engine.resample cimport Resampler, locate, plan_rows, resample_rows
+from engine.scanner cimport ROWS_A_READ, Band, Scanner, round_up
 
 import numpy as np
 
@@ -38,6 +38,8 @@ cdef enum:
     NO_MEMORY = 8
     INTERRUPTED = 16
 
+cdef object NO_HITS = np.empty(0, HIT)
+
 
 cdef class Workspace:
     """One thread's memory, kept from scan to scan."""
@@ -53,8 +55,8 @@ cdef class Workspace:
 cdef class Pyramid:
     """An image's planes at full size and halved `levels - 1` times. Layers are resampled from these."""
 
-    cdef const uint8_t[:, :, :] image
-    cdef int colours, level_count, strip_rows, strips
+    cdef Py_buffer image  # a typed view would take a tenth of a small image's time to make
+    cdef int channels, colours, level_count, strip_rows, strips
     cdef readonly int planes
     cdef Level levels[MAX_LEVELS]
     cdef Buffer buffer
@@ -63,18 +65,24 @@ cdef class Pyramid:
     cdef readonly bint is_on_demand
     cdef vector[vector[char]] made  # by level and tile, if it is
 
-    def __cinit__(self, const uint8_t[:, :, :] image not None, int colours, int levels):
-        """Pixels within a row of `image` must be contiguous, and no level may be empty."""
+    def __cinit__(self, image, int colours, int levels):
+        """`image` is an array of bytes, with or without an axis for channels. No level may be empty."""
         cdef size_t starts[MAX_LEVELS]
         cdef size_t size = 0
         cdef int k
-        self.image = image
+        PyObject_GetBuffer(image, &self.image, PyBUF_STRIDES)
+        if self.image.itemsize != 1 or not 2 <= self.image.ndim <= 3:
+            raise ValueError("an image must be bytes, on two or three axes")
+        self.channels = self.image.shape[2] if self.image.ndim == 3 else 1
+        if self.image.strides[1] != self.channels or self.channels > 1 and self.image.strides[2] != 1:
+            PyBuffer_Release(&self.image)
+            PyObject_GetBuffer(np.ascontiguousarray(image), &self.image, PyBUF_STRIDES)
         self.colours = colours
-        self.planes = 3 if colours == OPPONENT and image.shape[2] > 1 else 1
+        self.planes = 3 if colours == OPPONENT and self.channels > 1 else 1
         self.level_count = levels
         for k in range(levels):
-            self.levels[k].width = image.shape[1] >> k
-            self.levels[k].height = image.shape[0] >> k
+            self.levels[k].width = self.image.shape[1] >> k
+            self.levels[k].height = self.image.shape[0] >> k
             starts[k] = size
             size += <size_t>self.planes * self.levels[k].width * self.levels[k].height
         cdef uint8_t* pixels = <uint8_t*>reserve(&self.buffer, size + 64)
@@ -84,10 +92,11 @@ cdef class Pyramid:
             self.levels[k].pixels = pixels + starts[k]
         # A strip must halve to whole rows on every level, so that threads can make strips independently.
         self.strip_rows = max(32, 1 << (levels - 1))
-        self.strips = (image.shape[0] + self.strip_rows - 1) // self.strip_rows
+        self.strips = (self.image.shape[0] + self.strip_rows - 1) // self.strip_rows
 
     def __dealloc__(self):
         release(&self.buffer)
+        PyBuffer_Release(&self.image)
 
     def __getbuffer__(self, Py_buffer* view, int flags):
         """The pixels of all levels, as bytes."""
@@ -171,7 +180,8 @@ cdef class Pyramid:
 
     cdef void fill_rows(self, int k, int left, int top, int right, int bottom) noexcept nogil:
         """From the image, or from the level before."""
-        cdef int y, plane, channels = self.image.shape[2], width = right - left
+        cdef int y, plane, channels = self.channels, width = right - left
+        cdef const uint8_t* source
         if k:
             for plane in range(self.planes):
                 for y in range(top, bottom):
@@ -179,7 +189,8 @@ cdef class Pyramid:
             return
         for y in range(top, bottom):
             if self.unread.empty() or not self.unread[y]:
-                convert_row(&self.image[y, left, 0], channels, self.colours, self.levels, y, left, width)
+                source = <const uint8_t*>self.image.buf + y * self.image.strides[0] + left * channels
+                convert_row(source, channels, self.colours, self.levels, y, left, width)
 
     cdef void fill(self) noexcept nogil:
         """Every thread that needs the planes helps to make them, a strip at a time."""
@@ -198,9 +209,10 @@ cdef class Pyramid:
 
     def cut(self, const Layer[::1] layers, uint8_t[:, :, :, ::1] crops, Workspace workspace not None):
         """Resamples layers, all of the crops' size, into `crops`: (layers, planes, height, width)."""
-        cdef Py_ssize_t i, x, width = crops.shape[3]
-        cdef uint16_t* row = <uint16_t*>reserve(&workspace.scratch, 2 * (width + 32))
-        cdef bint enough = row != NULL
+        cdef Py_ssize_t i, x, width = crops.shape[3], pitch = round_up(width, 32)
+        cdef uint16_t* rows = <uint16_t*>reserve(&workspace.scratch, 2 * pitch * <int>ROWS_A_READ)
+        cdef bint enough = rows != NULL
+        cdef const uint16_t* row
         cdef uint8_t* target
         cdef int plane, y
         with nogil:
@@ -209,8 +221,9 @@ cdef class Pyramid:
                 enough = enough and plan_rows(&workspace.resampler, self.levels + layers[i].level, &layers[i])
                 for plane in range(self.planes if enough else 0):
                     for y in range(crops.shape[2]):
-                        resample_row(&workspace.resampler, plane, y, row)
-                        target = &crops[i, plane, y, 0]
+                        if y % ROWS_A_READ == 0:
+                            resample_rows(&workspace.resampler, plane, y, rows, pitch)
+                        row, target = rows + y % ROWS_A_READ * pitch, &crops[i, plane, y, 0]
                         for x in range(width):
                             target[x] = <uint8_t>row[x]
         if not enough:
@@ -248,9 +261,9 @@ cdef struct Visit:
     Allowance* left
 
 
-cdef void read_row(Band* band, int plane, int y, uint16_t* row) noexcept nogil:
+cdef void read_rows(Band* band, int plane, int y, uint16_t* rows, Py_ssize_t pitch) noexcept nogil:
     cdef Visit* visit = <Visit*>band
-    resample_row(visit.resampler, plane, visit.job.top + y, row)
+    resample_rows(visit.resampler, plane, visit.job.top + y, rows, pitch)
 
 
 cdef void* lend_scratch(Band* band, size_t size) noexcept nogil:
@@ -360,7 +373,7 @@ cdef class Scan:
         cdef Visit visit
         visit.band = Band(
             layer.width, height, job.origin_rows, layer.step, self.pyramid.planes, job.top,
-            read_row, lend_scratch, report, spend,
+            read_rows, lend_scratch, report, spend,
         )
         visit.job, visit.resampler, visit.scratch, visit.left = job, resampler, scratch, &self.left
         if not plan_rows(resampler, self.pyramid.levels + layer.level, layer):
@@ -408,6 +421,8 @@ cdef class Scan:
         cdef size_t index, count = 0
         for index in range(self.jobs.size()):
             count += self.jobs[index].hit_count
+        if not count:
+            return NO_HITS
         records = bytearray(count * sizeof(Hit))
         cdef Hit* target = <Hit*><char*>records
         for index in range(self.jobs.size()):

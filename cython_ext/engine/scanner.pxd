@@ -8,6 +8,10 @@ from libc.stdint cimport uint16_t
 from engine.records cimport Hit
 
 
+cdef enum:
+    ROWS_A_READ = 4  # they share the loads of the resampler's plan
+
+
 # A band is a horizontal strip of one layer, and is the unit of work that a thread takes. Neighbouring bands
 # overlap by a window's height, but each window belongs to just one. A family reaches pixels, memory and the
 # list of hits only through the band's functions, so it needs to know nothing of pyramids or threads.
@@ -18,8 +22,9 @@ cdef struct Band:
     int step  # pixels between windows, on both axes
     int planes
     int top  # the layer's rows above the band, which may be read at negative y
-    # Resamples row y of a plane to values from 0 to 255. Fills `width` rounded up to 32 places.
-    void (*read_row)(Band* band, int plane, int y, uint16_t* row) noexcept nogil
+    # Resamples ROWS_A_READ rows of a plane, from row y on, to values from 0 to 255. Each fills `width`
+    # rounded up to 32 places, and they lie `pitch` apart. Those beyond the band may hold any such values.
+    void (*read_rows)(Band* band, int plane, int y, uint16_t* rows, Py_ssize_t pitch) noexcept nogil
     # This thread's memory, aligned to 64 and not cleared, until the next call. NULL if there is none.
     void* (*scratch)(Band* band, size_t size) noexcept nogil
     # Hits may come in any order.

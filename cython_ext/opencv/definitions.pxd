@@ -5,15 +5,11 @@
 from libc.math cimport nextafterf, sqrt
 from libc.stdint cimport int32_t, uint32_t
 
-from simd.lanes cimport F32, I16, I32, add_where, f32, i16, i32, less, to_f32
+from simd.lanes cimport F32, I32, add_where, f32, i32, less, to_f32
 
 cdef enum:
     LBP_CODES = 256  # a bit for each of the eight outer cells
     FLAT_DEVIATION = 10  # OpenCV rejects a Haar window whose grey levels deviate by no more than this
-
-ctypedef fused Sums:
-    I16
-    I32
 
 
 cdef inline F32 haar_value(
@@ -26,43 +22,21 @@ cdef inline F32 haar_value(
     return value
 
 
-cdef inline Sums next_bit(Sums bits, Sums cell, Sums centre) noexcept nogil:
-    """Counts downwards, by 1 where the cell is darker, because the lanes can test that in one step."""
-    if Sums is I16:
-        return add_where(less(cell, centre), bits + bits, i16(-1))
-    else:
-        return add_where(less(cell, centre), bits + bits, i32(-1))
+cdef inline int lbp_cell(int bit) noexcept nogil:
+    """Which of the nine cells, in reading order, sets this bit of a code by being no darker than the centre.
 
-
-# An LBP code has a bit for each cell that is no darker than the centre, clockwise from the highest bit at the
-# top left. It is made in two halves, so that the scan need not hold all nine cells in registers at once.
-cdef inline Sums lbp_first_half(
-    Sums centre, Sums top_left, Sums top, Sums top_right, Sums right
-) noexcept nogil:
-    cdef Sums bits = next_bit[Sums](centre - centre, top_left, centre)
-    bits = next_bit[Sums](bits, top, centre)
-    bits = next_bit[Sums](bits, top_right, centre)
-    return next_bit[Sums](bits, right, centre)
-
-
-cdef inline Sums lbp_second_half(
-    Sums bits, Sums centre, Sums bottom_right, Sums bottom, Sums bottom_left, Sums left
-) noexcept nogil:
-    """The whole code, from the first half's `bits`."""
-    bits = next_bit[Sums](bits, bottom_right, centre)
-    bits = next_bit[Sums](bits, bottom, centre)
-    bits = next_bit[Sums](bits, bottom_left, centre)
-    bits = next_bit[Sums](bits, left, centre)
-    if Sums is I16:
-        return bits + i16(LBP_CODES - 1)
-    else:
-        return bits + i32(LBP_CODES - 1)
+    The bits run clockwise, from the highest at the top left.
+    """
+    return 0x01258763 >> 4 * bit & 15
 
 
 cdef inline I32 lbp_code(const I32* cells) noexcept nogil:
     """From the sums of the nine cells, in reading order."""
-    cdef I32 bits = lbp_first_half[I32](cells[4], cells[0], cells[1], cells[2], cells[5])
-    return lbp_second_half[I32](bits, cells[4], cells[8], cells[7], cells[6], cells[3])
+    cdef I32 code = i32(LBP_CODES - 1)
+    cdef int bit
+    for bit in range(8):
+        code = add_where(less(cells[lbp_cell(bit)], cells[4]), code, i32(-(1 << bit)))
+    return code
 
 
 cdef inline double inner_area(int width, int height) noexcept nogil:

@@ -1,18 +1,24 @@
 # The integral histograms of OpenCV 2.4's HOG cascades, in fixed point so that any tiling gives the same sums.
 from libc.math cimport fabsf, sqrtf
 from libc.stdint cimport int32_t, uint16_t
+from libc.string cimport memcpy
 
 from simd.lanes cimport I32, evens, i32, last_lane, load, odds, running_sum, store, where_less
+from engine.scanner cimport ROWS_A_READ
 from opencv.plan cimport HOG_BINS, HOG_RUN, Work
 
 
 cdef inline void read_bordered_pixels(const Work* work) noexcept nogil:
     """Resamples the band into `work.pixels`, a pixel a word, with one more on every side."""
-    cdef int y, width = work.band.width
+    cdef int y = -1 if work.band.top else 0, width = work.band.width
     cdef uint16_t* row
+    while y <= work.band.height:
+        work.band.read_rows(work.band, 0, y, work.pixels + y * work.pitch, work.pitch)
+        y += ROWS_A_READ
+    if not work.band.top:
+        memcpy(work.pixels - work.pitch, work.pixels, sizeof(uint16_t) * width)
     for y in range(-1, work.band.height + 1):
         row = work.pixels + y * work.pitch
-        work.band.read_row(work.band, 0, max(y, -work.band.top), row)
         (row - 1)[0], row[width] = row[0], row[width - 1]
 
 

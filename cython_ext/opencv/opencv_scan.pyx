@@ -1,21 +1,22 @@
 """Scans a band with one of OpenCV's cascades, a tile at a time.
 
-A group of 32 neighbouring windows goes through the stages together while enough of them live.
+A group of 16 neighbouring windows goes through the stages together while enough of them live.
 The rest wait in queues, and go on in batches of 32 that are gathered into a pack.
 """
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uintptr_t
 from libc.string cimport memmove, memset
 
 from engine cimport scanner
-from opencv.definitions cimport flat_norm, inner_area
+from opencv.definitions cimport FLAT_DEVIATION, flat_norm, inner_area
 from opencv.plan cimport (
-    CHECKER, CHUNK, EDGE, FROM_PREVIOUS, FROM_ROOT, GRID, HAAR, HAAR_UNIT, HOG, HOG_BINS, HOG_RUN, HOG_STEP,
-    LANES, LBP, LINE, NESTED, QUEUED_STAGES, RUN, WIDE, Branch, Group, Leaf, Masks, Offsets, Plan, Queue,
-    StageRecord, Work,
+    CHECKER, CHUNK, COPIES, EDGE, FROM_PREVIOUS, FROM_ROOT, GRID, GROUP, HAAR, HAAR_UNIT, HOG, HOG_BINS,
+    HOG_RUN, LANES, LBP, LINE, NESTED, QUEUED_STAGES, RUN, SIGNED_AREA, SPREAD_UNIT, WIDE, Branch, Contrast,
+    Group, Leaf, Masks, Offsets, Plan, Queue, StageRecord, Work,
 )
 from opencv.hog cimport integrate_gradients, read_bordered_pixels
+from opencv.steps cimport HOG_STEP
 from opencv.tiles cimport (
-    integrate_rows, measure_contrast, pair_row, read_pixels, start_squares, sum_squares, tilt_tile_row,
+    integrate_rows, pair_row, read_pixels, start_squares, sum_squares, sum_windows, tilt_tile_row,
 )
 from engine.scanner cimport Band, capsule_of, round_up
 
@@ -27,14 +28,16 @@ constants = SimpleNamespace(
     HAAR=HAAR, LBP=LBP, HOG=HOG,
     EDGE=EDGE, LINE=LINE, CHECKER=CHECKER, GRID=GRID, WIDE=WIDE, NESTED=NESTED,
     FROM_ROOT=FROM_ROOT, FROM_PREVIOUS=FROM_PREVIOUS,
-    LANES=LANES, QUEUED_STAGES=QUEUED_STAGES, HAAR_UNIT=HAAR_UNIT, RUN=RUN,
+    GROUP=GROUP, LANES=LANES, COPIES=COPIES, QUEUED_STAGES=QUEUED_STAGES, HAAR_UNIT=HAAR_UNIT, RUN=RUN,
+    FLAT_DEVIATION=FLAT_DEVIATION, SPREAD_UNIT=SPREAD_UNIT, SIGNED_AREA=SIGNED_AREA,
     HOG_BINS=HOG_BINS, HOG_STEP=HOG_STEP, HOG_RUN=HOG_RUN,
 )
 
 cdef enum:
     BAND_PIXELS = 400_000  # at two bytes each, a band's pixels stay in a second-level cache of 1 MB
     CACHE_LINE = 64
-    SPARE_ROWS = 2  # of pixels, above and below the band: for resampling into, and for loads that run over
+    LEAD = GROUP  # words before a tile's row, which hold the copy of its first ones
+    SPARE_ROWS = 6  # of pixels, above and below the band: for resampling into, and for loads that run over
 
 
 # A tile is an upright slice of the band, a few hundred columns wide. Its integral images are made just ahead
@@ -72,21 +75,29 @@ cdef inline void slide_tile(const Work* work, Tile* tile, int y) noexcept nogil:
     """Drops the rows above y, but for the last two, which the next ones are made from."""
     cdef int top = min(y, tile.bottom - 1)
     cdef size_t row_size = sizeof(uint16_t) * work.plan.tile_pitch
-    memmove(work.tile, tile_row(work, tile, top), (tile.bottom + 1 - top) * row_size)
+    cdef size_t size = (tile.bottom + 1 - top) * row_size + sizeof(uint16_t) * LEAD
+    memmove(work.tile - <int>LEAD, tile_row(work, tile, top) - <int>LEAD, size)
     tile.top = top
 
 
-cdef inline uint32_t first_windows(int count) noexcept nogil:
-    return (1 << (count + 1) // 2) - 1 | <uint32_t>((1 << count // 2) - 1) << 16
+cdef inline void start_group(
+    int step, Work* work, const Tile* tile, int row, int index, Group* group
+) noexcept nogil:
+    """The group that is number `index` along a row of the tile's windows."""
+    cdef int first = GROUP * index
+    group.origin = tile_row(work, tile, row * step) + (first if step == HOG_STEP else COPIES * first)
+    group.contrast = work.contrasts + (group - work.groups)
+    group.row, group.place = row, row * work.pitch + tile.left + step * first
+    group.live = (1 << min(max(tile.windows - first, 0), <int>GROUP)) - 1
 
 
 cdef inline void scan_tile_as(int step, Work* work, Tile* tile, int rows) noexcept nogil:
     cdef const Plan* plan = work.plan
     cdef bint needs_contrast = step != HOG_STEP and plan.feature_type == HAAR and plan.stage_count > 0
-    cdef int row, run, y, count = 0, groups_a_row = (tile.windows + LANES - 1) // LANES
+    cdef int row, index, y, count = 0
     cdef int square_runs = ((tile.windows - 1) * step + plan.width + LANES - 1) // LANES
     cdef Group* group
-    memset(work.tile, 0, sizeof(uint16_t) * plan.tile_pitch)
+    memset(work.tile - <int>LEAD, 0, sizeof(uint16_t) * (plan.tile_pitch * (1 + plan.tilted) + LEAD))
     for row in range(rows):
         y = row * step
         if y + plan.height + 2 - tile.top > work.tile_rows:
@@ -100,14 +111,13 @@ cdef inline void scan_tile_as(int step, Work* work, Tile* tile, int rows) noexce
         elif needs_contrast:
             sum_squares(step, work, tile.left, square_runs, y)
         extend_tile(step, work, tile, y + plan.height)
-        for run in range(groups_a_row):
+        for index in range(0, (tile.windows + GROUP - 1) // GROUP, 2):
             group = work.groups + count
-            group.origin, group.row = tile_row(work, tile, y) + LANES * run, row
-            group.place = row * work.pitch + tile.left + LANES * step * run
-            group.live = first_windows(min(tile.windows - LANES * run, <int>LANES))
+            start_group(step, work, tile, row, index, group)
+            start_group(step, work, tile, row, index + 1, group + 1)
             if needs_contrast:
-                group.live &= measure_contrast(step, work, LANES * step * run, group)
-            count += 1
+                sum_windows(step, work, GROUP * step * index, group)
+            count += 2
             if count == CHUNK:
                 run_chunk(work, count)
                 count = 0
@@ -144,13 +154,13 @@ cdef uintptr_t share_out(Work* work, uintptr_t free) noexcept nogil:
     work.skipping = <uint8_t*>take(&free, work.band.height)
     work.kept = <Masks*>take(&free, sizeof(Masks) * 2 * plan.slots)
     work.starts = <int32_t*>take(&free, sizeof(int32_t) * LANES)
-    work.groups = <Group*>take(&free, sizeof(Group) * (CHUNK + 1))
+    work.groups = <Group*>take(&free, sizeof(Group) * (CHUNK + 2))
+    work.contrasts = <Contrast*>take(&free, sizeof(Contrast) * (CHUNK + 2))
     work.queues = <Queue*>take(&free, sizeof(Queue) * min(plan.stage_count, <int>QUEUED_STAGES))
     return free
 
 
 cdef bint prepare(Work* work, const Plan* plan, Band* band) noexcept nogil:
-    cdef int y
     memset(work, 0, sizeof(Work))
     work.plan, work.band, work.row_shift = plan, band, band.step == 2
     work.pitch = round_up(band.width + 1, <int>HOG_RUN if plan.feature_type == HOG else <int>RUN) + LANES
@@ -164,11 +174,10 @@ cdef bint prepare(Work* work, const Plan* plan, Band* band) noexcept nogil:
     if plan.feature_type == HOG:
         read_bordered_pixels(work)
         return True
-    read_pixels(work, work.pixels - work.pitch, work.pixels - 2 * work.pitch)
-    if plan.pack_rows:
-        memset(work.pack, 0, sizeof(uint16_t) * LANES * plan.pack_columns)
-    for y in range(plan.pack_rows):
-        memset(work.pack + y * plan.pack_columns * LANES, 0, sizeof(uint16_t) * LANES)
+    if work.row_shift:
+        read_pixels(1, work, work.pixels - <int>SPARE_ROWS * work.pitch)
+    else:
+        read_pixels(0, work, work.pixels - <int>SPARE_ROWS * work.pitch)
     return True
 
 
@@ -182,6 +191,7 @@ cdef void scan_band(const void* model, Band* band) noexcept nogil:
     if last_x < 0 or last_y < 0 or not known_step or not prepare(&work, plan, band):
         return
     cdef int windows = last_x // step + 1, tile_windows = plan.tile_pixels // step
+    work.is_small = windows <= LANES and last_y // step < CHUNK // 2
     while first < windows:
         scan_tile(&work, first * step, min(tile_windows, windows - first), last_y // step + 1)
         first += tile_windows
@@ -201,6 +211,7 @@ cdef class Scanner:
         cdef const uint8_t[::1] subsets = source.subsets
         cdef const int32_t[::1] strip_starts = source.strip_starts
         cdef const float[::1] weights = source.weights
+        cdef const int32_t[::1] strip_weights = source.strip_weights
         cdef const Branch[::1] branches
         cdef const int32_t[:, ::1] strips
         cdef Plan* plan = &self.plan
@@ -215,6 +226,7 @@ cdef class Scanner:
         plan.flat_norm, plan.hog_unit = flat_norm(inner_area(plan.width, plan.height)), source.hog_unit
         plan.stage_count, plan.stages, plan.leaves = stages.shape[0], &stages[0], &leaves[0]
         plan.subsets, plan.strip_starts, plan.weights = &subsets[0], &strip_starts[0], &weights[0]
+        plan.strip_weights, plan.scoring_stage = &strip_weights[0], &stages[<int>source.scoring_stage]
         for index in range(3):
             branches, strips = source.offsets[index]
             plan.offsets[index] = Offsets(&branches[0], &strips[0, 0])

@@ -1,36 +1,48 @@
 # Windows that outlive their neighbours wait in a stage's queue, and go on 32 at a time in a pack.
 from libc.stdint cimport int32_t, uint16_t, uint32_t
+from libc.string cimport memset
 
 from simd.lanes cimport (
-    PART_WORDS, U16, count_bits, gather_words, load, store, store_chosen, store_part, u16, zip_high, zip_low,
+    I32, PART_WORDS, U16, count_bits, gather_words, load, store, store_chosen, store_part, u16,
 )
-from opencv.plan cimport LANES, Plan, Floats, Group, Ints, Queue, Work
+from opencv.contrast cimport measure_contrast
+from opencv.plan cimport CHUNK, GROUP, HAAR, LANES, Contrast, Group, Plan, Queue, Work
 
 
-cdef inline void enqueue(Work* work, int stage, const Group* group, Ints places) noexcept nogil:
+cdef inline int enqueue(const Work* work, int stage, int end, const Group* group, I32 places) noexcept nogil:
+    """Puts the group's live windows in a stage's queue at `end`, and returns the new end."""
     cdef Queue* queue = work.queues + stage
-    cdef uint32_t even = group.live & 0xFFFF, odd = group.live >> 16
-    cdef int first = work.queued[stage]
-    cdef int second = first + count_bits(even)
-    store_chosen(&queue.places[first], places.even, even)
-    store_chosen(&queue.places[second], places.odd, odd)
-    store_chosen(&queue.scales[first], group.scale.even, even)
-    store_chosen(&queue.scales[second], group.scale.odd, odd)
-    work.queued[stage] = second + count_bits(odd)
+    cdef uint32_t live = group.live
+    cdef const Contrast* contrast = group.contrast
+    if work.plan.feature_type == HAAR:
+        store_chosen(&queue.sums[end], load(&contrast.sums[0]), live)
+        store_chosen(&queue.squares[end], load(&contrast.squares[0]), live)
+    store_chosen(&queue.places[end], places, live)
+    return end + count_bits(live)
 
 
-cdef inline Ints dequeue(Work* work, int stage, Group* batch) noexcept nogil:
-    """The last 32 windows in a queue, or all if there are fewer. Returns their places."""
+cdef inline void move_window(Queue* queue, int place, const Queue* source, int source_place) noexcept nogil:
+    queue.places[place] = source.places[source_place]
+    queue.sums[place], queue.squares[place] = source.sums[source_place], source.squares[source_place]
+
+
+cdef inline void dequeue(Work* work, int stage, Group* batch) noexcept nogil:
+    """The last 32 windows in a queue, or all if there are fewer. Their places go to `work.starts`."""
     cdef Queue* queue = work.queues + stage
-    cdef int lane, count = min(work.queued[stage], <int>LANES)
+    cdef int lane, half, count = min(work.queued[stage], <int>LANES)
     cdef int first = work.queued[stage] - count
     for lane in range(count, LANES):
-        queue.places[lane], queue.scales[lane] = queue.places[0], queue.scales[0]
-    batch.scale = Floats(load(&queue.scales[first]), load(&queue.scales[first + 16]))
-    batch.live = <uint32_t>0xFFFFFFFF >> (LANES - count)
-    batch.origin = work.pack
+        move_window(queue, lane, queue, 0)
+    for half in range(2):
+        store(work.starts + <int>GROUP * half, load(&queue.places[first + GROUP * half]))
+        batch[half].live = (1 << min(max(count - <int>GROUP * half, 0), <int>GROUP)) - 1
+        batch[half].contrast = work.contrasts + <int>CHUNK + half
+        batch[half].origin = work.pack + <int>GROUP * half
+        store(&batch[half].contrast.sums[0], load(&queue.sums[first + GROUP * half]))
+        store(&batch[half].contrast.squares[0], load(&queue.squares[first + GROUP * half]))
+    if work.plan.feature_type == HAAR:
+        measure_contrast(work.plan, batch, 2)
     work.queued[stage] = first
-    return Ints(load(&queue.places[first]), load(&queue.places[first + 16]))
 
 
 cdef inline void integrate_columns(
@@ -79,12 +91,15 @@ cdef inline void tilt_pack(const Plan* plan, uint16_t* pack) noexcept nogil:
             at += LANES
 
 
-cdef inline void fill_pack(const Work* work, Ints places) noexcept nogil:
+cdef inline void fill_pack(Work* work) noexcept nogil:
     """Each window's own integral images. The first row and column stay 0."""
     cdef const Plan* plan = work.plan
-    cdef Py_ssize_t x, part, words = PART_WORDS, columns = plan.pack_columns - 1
-    store(work.starts, zip_low(places.even, places.odd))
-    store(work.starts + 16, zip_high(places.even, places.odd))
+    cdef Py_ssize_t x, y, part, words = PART_WORDS, columns = plan.pack_columns - 1
+    if not work.pack_has_borders:
+        memset(work.pack, 0, sizeof(uint16_t) * LANES * plan.pack_columns)
+        for y in range(plan.pack_rows):
+            store(work.pack + y * plan.pack_columns * <int>LANES, u16(0))
+        work.pack_has_borders = True
     for part in range(LANES // words):
         for x in range(0, columns - 4, 8):
             integrate_columns(8, work, x, part * words)

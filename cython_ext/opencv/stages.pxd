@@ -1,34 +1,53 @@
 # Stages of an OpenCV cascade. Sums are in fixed point, with OpenCV's float64 sum where that is too close.
-from libc.stdint cimport uint16_t, uint32_t
+from libc.stdint cimport uint32_t
 
-from simd.lanes cimport I32, add_where, as_f32, as_i32, f32, i32, less, less_bits, store
+from simd.lanes cimport (
+    F32, I32, PART_BYTES, add_where, as_f32, as_i16, as_i32, evens, f32, i16, i32, less, less_bits, load,
+    odds, store, zip_high, zip_low,
+)
 from opencv.plan cimport (
-    CHECKER, EDGE, FROM_PREVIOUS, FROM_ROOT, GRID, HAAR, LANES, LBP, LINE, NESTED, WIDE, Branch, Plan,
-    Floats, Group, Ints, Offsets, Leaf, Masks, StageRecord, Work,
+    CHECKER, EDGE, FROM_PREVIOUS, FROM_ROOT, GRID, GROUP, HAAR, LANES, LBP, LINE, NESTED, WIDE, Branch,
+    Floats, Group, Ints, Leaf, Masks, Offsets, Origins, Plan, StageRecord, Work,
 )
 from opencv.features cimport taken
 
 
-# A group on its way through one stage's branches. It is a copy, apart from the group, so that it can live in
-# registers. This is the only code that walks finished trees: training scores its samples with it too.
+# Two groups on their way through one stage's branches. It is a copy, apart from the groups, so that it can
+# live in registers. This is the only code that sums finished trees: training scores its samples with it too.
 cdef struct Walk:
     Floats scale
     Ints gains
     Masks last  # the windows that took the latest branch
-    const uint16_t* origin
+    Origins origins
     Masks* kept  # those that took earlier ones, by slot
 
 
-cdef inline Walk start_walk(const Group* group, Masks* kept) noexcept nogil:
+cdef inline Origins origins_of(Group** groups, bint in_batch) noexcept nogil:
+    return Origins(groups[0].origin, groups[1].origin, in_batch and PART_BYTES == 64)
+
+
+cdef inline uint32_t live_in(Group** groups) noexcept nogil:
+    """Of two groups, the first in the low bits."""
+    return groups[0].live | groups[1].live << GROUP
+
+
+cdef inline void reject(Group** groups, uint32_t failing) noexcept nogil:
+    groups[0].live &= ~failing
+    groups[1].live &= ~failing >> GROUP
+
+
+cdef inline Walk start_walk(Group** groups, bint in_batch, Masks* kept) noexcept nogil:
     cdef Masks none = Masks(less(i32(0), i32(0)), less(i32(0), i32(0)))
-    return Walk(Floats(group.scale.even, group.scale.odd), Ints(i32(0), i32(0)), none, group.origin, kept)
+    cdef F32 low = load(&groups[0].contrast.scales[0]), high = load(&groups[1].contrast.scales[0])
+    cdef Floats scale = Floats(evens(low, high), odds(low, high))
+    return Walk(scale, Ints(i32(0), i32(0)), none, origins_of(groups, in_batch), kept)
 
 
 cdef inline void follow(
     int feature_type, int kind, bint stumps, const Plan* plan, const Offsets* offsets, const Branch* branch,
     Walk* walk,
 ) noexcept nogil:
-    cdef Masks now = taken(feature_type, kind, plan, offsets, branch, walk.origin, walk.scale)
+    cdef Masks now = taken(feature_type, kind, plan, offsets, branch, walk.origins, walk.scale)
     cdef uint32_t source = branch.slots & 0xFFFF, target = branch.slots >> 16
     if not stumps and source != FROM_ROOT:
         if source != FROM_PREVIOUS:
@@ -71,17 +90,18 @@ cdef inline void follow_any(
 
 
 cdef inline uint32_t below(Ints values, int limit) noexcept nogil:
-    return less_bits(values.even, i32(limit)) | less_bits(values.odd, i32(limit)) << 16
+    cdef I32 signs = add_where(less(values.even, i32(limit)), i32(0), i32(0xFFFF))
+    return less_bits(as_i16(add_where(less(values.odd, i32(limit)), signs, i32(~0xFFFF))), i16(0))
 
 
 cdef inline void sum_exactly(
-    const Work* work, const Offsets* offsets, const StageRecord* stage, const Group* group, double* sums
+    const Work* work, const Offsets* offsets, const StageRecord* stage, Group** groups, double* sums
 ) noexcept nogil:
-    """OpenCV's sums: the trees' leaves, added in file order. They are in the order of a set's bits."""
+    """OpenCV's sums: the trees' leaves, added in file order."""
     cdef const Plan* plan = work.plan
     cdef const Leaf* leaf = plan.leaves + stage.first
     cdef const Leaf* end = leaf + stage.count
-    cdef Walk walk = start_walk(group, work.kept)
+    cdef Walk walk = start_walk(groups, False, work.kept)
     cdef float values[LANES]
     cdef I32 even, odd
     cdef int lane
@@ -96,7 +116,7 @@ cdef inline void sum_exactly(
             leaf += 1
             if leaf == end or leaf.starts_tree:
                 break
-        store(&values[0], as_f32(even))
-        store(&values[16], as_f32(odd))
+        store(&values[0], as_f32(zip_low(even, odd)))
+        store(&values[16], as_f32(zip_high(even, odd)))
         for lane in range(LANES):
             sums[lane] += values[lane]

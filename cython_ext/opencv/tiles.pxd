@@ -1,34 +1,50 @@
-# A band's pixels, and the integral images and contrast of a tile of its windows.
-from libc.stdint cimport int32_t, uint16_t, uint32_t
+# A band's pixels, and the integral images and sums of squares of a tile of its windows.
+from libc.stdint cimport int32_t, uint16_t
 
 from simd.lanes cimport (
-    F32, I32, U16, as_i16, as_i32, as_u16, as_u32, dot_pairs, evens, f32, i32, last_lane, less_bits, load,
-    odds, running_sum, store, to_f32, u16, zip_high, zip_low,
+    I32, U16, as_i16, as_i32, as_u32, dot_pairs, evens, i32, last_lane, load, load_halves, odds, running_sum,
+    store, store_halves, u16, zip_high, zip_low,
 )
-from opencv.definitions cimport FLAT_DEVIATION, contrast_norm, inner_area
-from opencv.plan cimport LANES, RUN, Floats, Group, Ints, Plan, Work
+from engine.scanner cimport ROWS_A_READ
+from opencv.plan cimport COPIES, GROUP, LANES, RUN, Group, Ints, Origins, Plan, Work
 from opencv.features cimport rect_sum
 
 
-cdef inline void read_pixels(const Work* work, uint16_t* above, uint16_t* below) noexcept nogil:
-    """Resamples the band into `work.pixels`, through two spare rows."""
-    cdef int y, height = work.band.height
-    cdef uint16_t* target
-    cdef Py_ssize_t run
-    work.band.read_row(work.band, 0, 0, above)
-    for y in range(height):
-        if y + 1 < height:
-            work.band.read_row(work.band, 0, y + 1, below)
-        if y & work.row_shift == 0:
-            target = work.pixels + (y >> work.row_shift) * work.pitch
-            for run in range((work.band.width + LANES - 1) // LANES):
-                store(target + LANES * run, load(above + LANES * run) | load(below + LANES * run) << 8)
-        above, below = below, above
+cdef inline void read_pixels(int row_shift, const Work* work, uint16_t* rows) noexcept nogil:
+    """Resamples the band into `work.pixels`, through five spare rows: the last one read, and four more."""
+    cdef Py_ssize_t run, pitch = work.pitch, runs = (work.band.width + LANES - 1) // LANES
+    cdef uint16_t* target = work.pixels if row_shift else work.pixels - pitch
+    cdef U16 above, below
+    cdef int y = 0, row
+    while y <= work.band.height - row_shift:
+        work.band.read_rows(work.band, 0, y, rows + pitch, pitch)
+        for run in range(runs):
+            above = load(rows + LANES * run)
+            for row in range(ROWS_A_READ):
+                below = load(rows + (row + 1) * pitch + LANES * run)
+                if not row_shift or row & 1:
+                    store(target + (row >> row_shift) * pitch + LANES * run, above | below << 8)
+                above = below
+            store(rows + LANES * run, above)
+        target += (<int>ROWS_A_READ >> row_shift) * pitch
+        y += ROWS_A_READ
 
 
 cdef inline const uint16_t* pair_row(const Work* work, int y, int left) noexcept nogil:
     """The words that hold rows y and y ^ 1."""
     return work.pixels + ((y & ~1) >> work.row_shift) * work.pitch + left
+
+
+cdef inline void store_in_row(uint16_t* place, U16 words) noexcept nogil:
+    """Writes 32 words of a tile's row, and their copies in the lines before and after."""
+    store(place, words)
+    store_halves(place - <int>GROUP, place + <int>LANES, words)
+
+
+cdef inline U16 load_from_row(const uint16_t* place, Py_ssize_t shift) noexcept nogil:
+    """The 32 words of a tile's row that lie `shift` columns on from those at `place`."""
+    place += (shift >> 4) * <int>(COPIES * GROUP) + (shift & 15)
+    return load_halves(place, place + <int>(COPIES * GROUP))
 
 
 cdef inline U16 integrate_run(
@@ -37,13 +53,14 @@ cdef inline U16 integrate_run(
     """A run of columns of an integral's row, from their pixels. Returns the sum of the row so far."""
     cdef U16 through = running_sum(even + odd) + before
     cdef U16 to_odd = through - odd
-    cdef U16 to_even = to_odd - even
+    cdef U16 to_even = to_odd - even, first, second
+    cdef Py_ssize_t apart
     if step == 2:
-        store(row, load(row - pitch) + to_even)
-        store(row + half, load(row + half - pitch) + to_odd)
+        first, second, apart = to_even, to_odd, COPIES * half
     else:
-        store(row, load(row - pitch) + zip_low(to_even, to_odd))
-        store(row + LANES, load(row + LANES - pitch) + zip_high(to_even, to_odd))
+        first, second, apart = zip_low(to_even, to_odd), zip_high(to_even, to_odd), COPIES * LANES
+    store_in_row(row, load(row - pitch) + first)
+    store_in_row(row + apart, load(row + apart - pitch) + second)
     return last_lane(through)
 
 
@@ -59,7 +76,7 @@ cdef inline void integrate_rows(
         odd = odds(load(pairs + RUN * run), load(pairs + RUN * run + LANES))
         upper = integrate_run(step, even & u16(255), odd & u16(255), upper, target, pitch, half)
         lower = integrate_run(step, even >> 8, odd >> 8, lower, target + pitch, pitch, half)
-        target += <int>RUN // step
+        target += <int>(COPIES * RUN) // step
 
 
 cdef inline void tilt_row(
@@ -75,22 +92,23 @@ cdef inline void tilt_row(
     cdef Py_ssize_t _
     for _ in range(runs):
         pixels = load(upright) - load(upright - 2 * pitch)
-        pixels = pixels - load(upright + left) + load(upright + left - 2 * pitch)
-        around = load(tilted + left - pitch) + load(tilted + right - pitch) - load(tilted - 2 * pitch)
-        store(tilted, pixels + around)
-        upright += LANES
-        tilted += LANES
+        pixels = pixels - load_from_row(upright, left) + load_from_row(upright - 2 * pitch, left)
+        around = load_from_row(tilted - pitch, left) + load_from_row(tilted - pitch, right)
+        store_in_row(tilted, pixels + around - load(tilted - 2 * pitch))
+        upright += COPIES * LANES
+        tilted += COPIES * LANES
 
 
 cdef inline void tilt_tile_row(
     int step, const Plan* plan, Py_ssize_t runs, uint16_t* row
 ) noexcept nogil:
     cdef Py_ssize_t pitch = plan.tile_pitch, half = plan.tile_columns // 2
+    cdef uint16_t* tilted = row + <int>COPIES * plan.tile_columns
     if step == 2:
-        tilt_row(row, row + 2 * half, runs, pitch, half - 1, half)
-        tilt_row(row + half, row + 3 * half, runs, pitch, -half, 1 - half)
+        tilt_row(row, tilted, runs, pitch, half - 1, half)
+        tilt_row(row + <int>COPIES * half, tilted + <int>COPIES * half, runs, pitch, -half, 1 - half)
     else:
-        tilt_row(row, row + 2 * half, 2 * runs, pitch, -1, 1)
+        tilt_row(row, tilted, 2 * runs, pitch, -1, 1)
 
 
 cdef inline I32 square_changes(U16 come, U16 gone, int keep) noexcept nogil:
@@ -153,40 +171,15 @@ cdef inline I32 squares_from(const Work* work, Py_ssize_t x) noexcept nogil:
     return load(across + (end & 1) * half + (end >> 1)) - load(across + (start & 1) * half + (start >> 1))
 
 
-cdef inline uint32_t measure_contrast(int step, const Work* work, Py_ssize_t x, Group* group) noexcept nogil:
-    """Sets the scales of the group at column x of its tile. Returns the windows that are not flat."""
+cdef inline void sum_windows(int step, const Work* work, Py_ssize_t x, Group* groups) noexcept nogil:
+    """Sums the pixels and their squares in the two groups from column x of their tile on."""
     cdef const Plan* plan = work.plan
-    cdef double area = inner_area(plan.width, plan.height)
-    cdef Ints total = rect_sum(plan, &plan.offsets[step], group.origin, 0), squares
-    if step == 2:
-        squares = Ints(
-            evens(squares_from(work, x), squares_from(work, x + LANES)),
-            odds(squares_from(work, x), squares_from(work, x + LANES)),
-        )
-    else:
-        squares = Ints(squares_from(work, x), squares_from(work, x + 1))
-    if not (may_vary(total.even, squares.even, area) | may_vary(total.odd, squares.odd, area)):
-        return 0
-    cdef int32_t sums[LANES]
-    cdef uint32_t square_sums[LANES]
-    cdef float* scales = <float*>&group.scale
-    cdef int lane
-    store(&sums[0], total.even)
-    store(&sums[16], total.odd)
-    store(&square_sums[0], as_u32(squares.even))
-    store(&square_sums[16], as_u32(squares.odd))
-    for lane in range(LANES):
-        scales[lane] = contrast_norm(area, sums[lane], square_sums[lane])
-    return (less_bits(group.scale.even, f32(plan.flat_norm))
-            | less_bits(group.scale.odd, f32(plan.flat_norm)) << 16)
-
-
-cdef inline uint32_t may_vary(I32 total, I32 squares, float area) noexcept nogil:
-    """A quick test for flat windows that errs only towards "may vary", to spare the square roots.
-
-    It asks for 96% of the least variance, which leaves far more room than float32's rounding needs.
-    The squares are halved because lanes convert only signed integers.
-    """
-    cdef float least = <float>(0.96 * <int>FLAT_DEVIATION * <int>FLAT_DEVIATION) * area * area
-    cdef F32 half_squares = to_f32(as_i32(as_u32(squares) >> 1))
-    return less_bits(to_f32(total) * to_f32(total) + f32(least), half_squares * f32(2 * area))
+    cdef Origins origins = Origins(groups[0].origin, groups[1].origin, False)
+    cdef Ints total = rect_sum(plan, &plan.offsets[step], origins, 0)
+    cdef I32 low = squares_from(work, x), high = squares_from(work, x + (<int>LANES if step == 2 else 1))
+    if step == 1:
+        low, high = zip_low(low, high), zip_high(low, high)
+    store(&groups[0].contrast.sums[0], zip_low(total.even, total.odd))
+    store(&groups[1].contrast.sums[0], zip_high(total.even, total.odd))
+    store(&groups[0].contrast.squares[0], as_u32(low))
+    store(&groups[1].contrast.squares[0], as_u32(high))

@@ -12,7 +12,7 @@ from premapped.descriptors cimport (
 from simd.lanes cimport U16, store
 from premapped.records cimport CELL, COV, DIMENSIONS, HOG, MARGIN, MAX_VIEWS, NONE, Weak
 from engine.records cimport Hit
-from engine.scanner cimport Band, Scanner, capsule_of, round_up
+from engine.scanner cimport ROWS_A_READ, Band, Scanner, capsule_of, round_up
 from premapped.shared_blocks cimport MAX_SHARED_SHAPES, Ring, SharedBlocks, describe_row
 from premapped.smoothing cimport Smoother
 from premapped.weak cimport Queue, pairs_among, project, sift
@@ -225,11 +225,13 @@ cdef struct Crop:
     const uint8_t* pixels
 
 
-cdef void read_crop_row(Band* band, int plane, int y, uint16_t* row) noexcept nogil:
-    cdef Py_ssize_t x, width = band.width
+cdef void read_crop_rows(Band* band, int plane, int y, uint16_t* rows, Py_ssize_t pitch) noexcept nogil:
+    """A crop's height is a multiple of the rows that are read at once."""
+    cdef Py_ssize_t x, row, width = band.width
     cdef const uint8_t* pixels = (<Crop*>band).pixels + (plane * band.height + y) * width
-    for x in range(width):
-        row[x] = pixels[x]
+    for row in range(ROWS_A_READ):
+        for x in range(width):
+            rows[row * pitch + x] = pixels[row * width + x]
 
 
 cdef class CompiledModel:
@@ -301,7 +303,7 @@ cdef class CompiledModel:
         if memory == NULL:
             raise MemoryError
         crop.band.planes, crop.band.height, crop.band.width = crops.shape[1], crops.shape[2], crops.shape[3]
-        crop.band.read_row = read_crop_row
+        crop.band.read_rows = read_crop_rows
         with nogil:
             for i in range(crops.shape[0]):
                 crop.pixels = &crops[i, 0, 0, 0]

@@ -44,8 +44,7 @@ cdef inline void smooth_next_rows(Smoother* self) noexcept nogil:
     cdef U16 older, newer, newest, middle
     cdef int plane, y
     for plane in range(self.band.planes):
-        for y in range(CELL):
-            self.band.read_row(self.band, plane, self.rows_read + y, self.pixels + y * pitch)
+        self.band.read_rows(self.band, plane, self.rows_read, self.pixels, pitch)  # as many as a cell has
         for run in range((pitch >> 5) - 1):
             rows = self.planes + plane * PLANE_ROWS * pitch + 32 * run
             store(rows, load(rows + CELL * pitch))

@@ -23,6 +23,13 @@ PRIMITIVE Lanes<T> sum_eights(const Lanes<T>* v) {
     auto fours = [&](int k) { return (__m256)pairs(pairs(v[k].part[0], v[k].part[1]), pairs(v[k + 1].part[0], v[k + 1].part[1])); };
     RETURN_PARTS(Lanes<T>, (Part)_mm256_permute2f128_ps(fours(4 * p), fours(4 * p + 2), 0x20) + (Part)_mm256_permute2f128_ps(fours(4 * p), fours(4 * p + 2), 0x31));
 }
+PRIMITIVE Lanes<T> running_sum(Lanes<T> a) {
+    typedef typename Lanes<T>::Part Part;
+    Part low = a.part[0], high = a.part[1];
+    const __m256i first = sum_within_runs<T>(low), second = sum_within_runs<T>(high);
+    const Part all_low = (Part)first + (Part)_mm256_permute2x128_si256(first, first, 0x01);
+    RETURN_PARTS(Lanes<T>, p ? high + (Part)_mm256_permute2x128_si256(second, second, 0x08) + all_low : low + (Part)_mm256_permute2x128_si256(first, first, 0x08));
+}
 
 PRIMITIVE uint32_t less_bits(Lanes<T> a, Lanes<T> b) {
     uint32_t bits = 0;
@@ -34,6 +41,21 @@ PRIMITIVE uint32_t less_bits(Lanes<T> a, Lanes<T> b) {
         bits = _mm256_movemask_epi8(_mm256_permute4x64_epi64(_mm256_packs_epi16(less(0), less(1)), 0xd8));
     }
     return bits;
+}
+// For each set of eight bits, the places of those that are set, a byte each.
+struct ChosenPlaces {
+    uint8_t of[256][8] = {};
+    constexpr ChosenPlaces() {
+        for (int bits = 0; bits < 256; ++bits)
+            for (int i = 0, count = 0; i < 8; ++i) if (bits >> i & 1) of[bits][count++] = uint8_t(i);
+    }
+};
+inline constexpr ChosenPlaces CHOSEN_PLACES;
+PRIMITIVE void store_chosen(T* to, Lanes<T> a, uint32_t bits) {
+    EACH(p, 2) {
+        const __m256i places = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i*)CHOSEN_PLACES.of[bits >> 8 * p & 255]));
+        _mm256_storeu_si256((__m256i*)(to + p * count_bits(bits & 255)), _mm256_permutevar8x32_epi32((__m256i)a.part[p], places));
+    }
 }
 
 // Looks in each eight entries, and chooses among those by bits 3 and 4 of the index.
@@ -50,11 +72,14 @@ PRIMITIVE Lanes<T> lookup32(const T* table, I32 index) {
 LANES_INLINE U16 lookup_words(const uint16_t* words, const int32_t* starts, U16 codes) {
     RETURN_PARTS(U16, _mm256_shuffle_epi8(_mm256_loadu2_m128i((const __m128i*)(words + starts[2 * p + 1]), (const __m128i*)(words + starts[2 * p])), (__m256i)codes.part[p]));
 }
-// There is no 16-bit shift by lane, so the byte is multiplied by 2 ** (7 - bit), from `factors`.
+// The codes of both parts are packed into the bytes of one register.
 LANES_INLINE U16 table_bit(const uint8_t* table, U16 code) {
-    const __m256i factors = _mm256_set1_epi64x(0x0102040810204080);
-    auto half = [&](int h, int p) { return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)table + h)), (__m256i)(code.part[p] >> 3)); };
-    RETURN_PARTS(U16, (U16::Part)_mm256_blendv_epi8(half(0, p), half(1, p), (__m256i)code.part[p]) * (U16::Part)_mm256_shuffle_epi8(factors, (__m256i)(code.part[p] & 7)) << 8);
+    const __m256i codes = _mm256_packus_epi16((__m256i)code.part[0], (__m256i)code.part[1]);
+    const __m256i places = _mm256_srli_epi16(codes, 3) & _mm256_set1_epi8(15);
+    auto half = [&](int h) { return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)table + h)), places); };
+    const __m256i bit = _mm256_shuffle_epi8(_mm256_set1_epi64x(0x8040201008040201), codes & _mm256_set1_epi8(7));
+    const __m256i set = _mm256_cmpeq_epi8(_mm256_blendv_epi8(half(0), half(1), codes) & bit, bit);
+    RETURN_PARTS(U16, p ? _mm256_unpackhi_epi8(set, set) : _mm256_unpacklo_epi8(set, set));
 }
 
 }  // namespace target

@@ -21,6 +21,13 @@ typedef Lanes<uint32_t> U32;
 typedef Lanes<int16_t> I16;
 typedef Lanes<uint16_t> U16;
 
+// Half of a U16, for sums whose loads would be slower at full width. `join` puts two together.
+struct Half {
+    typedef uint16_t Part __attribute__((vector_size(PART_BYTES < 32 ? PART_BYTES : 32), aligned(1)));
+    enum { PARTS = 32 / sizeof(Part) };
+    Part part[PARTS];
+};
+
 #define RETURN_PARTS(L, value) L r; EACH(p, L::PARTS) r.part[p] = (typename L::Part)(value); return r
 #define RETURN_LANES(T, value) T r[64 / sizeof(T)]; for (int i = 0; i < int(64 / sizeof(T)); ++i) r[i] = T(value); return load(r)
 #define PRIMITIVE template <class T> LANES_INLINE
@@ -29,6 +36,15 @@ typedef Lanes<uint16_t> U16;
 
 PRIMITIVE Lanes<T> load(const T* from) { RETURN_PARTS(Lanes<T>, ((const Lanes<T>*)from)->part[p]); }
 PRIMITIVE void store(T* to, Lanes<T> a) { EACH(p, Lanes<T>::PARTS) ((Lanes<T>*)to)->part[p] = a.part[p]; }
+LANES_INLINE Half load_half(const uint16_t* from) { RETURN_PARTS(Half, ((const Half*)from)->part[p]); }
+// The same value, which the compiler must now work out as written. Its own regrouping of sums can take more steps.
+PRIMITIVE const T* pinned(const T* address) { asm("" : "+r"(address)); return address; }
+template <class L, class = typename L::Part> LANES_INLINE L pinned(L a) {
+#if defined(__SSE2__) && !defined(LANES_GENERIC)
+    EACH(p, L::PARTS) asm("" : "+v"(a.part[p]));
+#endif
+    return a;
+}
 // Work that needs many registers can go a part at a time: what feeds only the other parts is compiled away.
 enum { PART_WORDS = PART_BYTES / 2 };
 LANES_INLINE void store_part(uint16_t* to, U16 a) { ((U16*)to)->part[0] = a.part[0]; }
@@ -46,6 +62,8 @@ LANES_INLINE uint32_t paired_start(const int32_t* starts, int i) {
 
 #define OPERATOR(op) PRIMITIVE Lanes<T> operator op(Lanes<T> a, Lanes<T> b) { RETURN_PARTS(Lanes<T>, a.part[p] op b.part[p]); }
 OPERATOR(+) OPERATOR(-) OPERATOR(*) OPERATOR(/) OPERATOR(&) OPERATOR(|) OPERATOR(^)
+#define HALF_OPERATOR(op) LANES_INLINE Half operator op(Half a, Half b) { RETURN_PARTS(Half, a.part[p] op b.part[p]); }
+HALF_OPERATOR(+) HALF_OPERATOR(-) HALF_OPERATOR(*)
 PRIMITIVE Lanes<T> operator<<(Lanes<T> a, int n) { RETURN_PARTS(Lanes<T>, a.part[p] << n); }
 PRIMITIVE Lanes<T> operator>>(Lanes<T> a, int n) { RETURN_PARTS(Lanes<T>, a.part[p] >> n); }
 PRIMITIVE Lanes<T> where_less(Lanes<T> a, Lanes<T> b, Lanes<T> yes, Lanes<T> no) {
@@ -57,6 +75,7 @@ PRIMITIVE Lanes<T> absolute(Lanes<T> a) { EACH(p, Lanes<T>::PARTS) { auto x = a.
 template <class To, class T> LANES_INLINE To convert(Lanes<T> a) {
     RETURN_PARTS(To, __builtin_convertvector(a.part[p], typename To::Part));
 }
+LANES_INLINE int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
 LANES_INLINE int count_bits(uint32_t bits) { return __builtin_popcount(bits); }
 
 // Moving lanes about
@@ -94,14 +113,4 @@ PRIMITIVE Lanes<T> add_neighbours(Lanes<T> a, Lanes<T> b) { return evens(a, b) +
 PRIMITIVE Lanes<T> last_lane(Lanes<T> a) {
     constexpr int N = Lanes<T>::PER_PART, LAST = Lanes<T>::PARTS - 1;
     RETURN_PARTS(Lanes<T>, (shuffled<N - 1, 0, 1, 0>(a.part[LAST], a.part[LAST], std::make_index_sequence<N>())));
-}
-// Each lane plus all before it.
-template <class T, int SHIFT = 1> LANES_INLINE Lanes<T> running_sum(Lanes<T> a) {
-    constexpr int N = Lanes<T>::PER_PART;
-    if constexpr (SHIFT < N) {
-        EACH(p, Lanes<T>::PARTS) a.part[p] += shuffled<N - SHIFT, 1, 1, 0>(typename Lanes<T>::Part{}, a.part[p], std::make_index_sequence<N>());
-        return running_sum<T, 2 * SHIFT>(a);
-    }
-    EACH(p, Lanes<T>::PARTS - 1) a.part[p + 1] += shuffled<N - 1, 0, 1, 0>(a.part[p], a.part[p], std::make_index_sequence<N>());
-    return a;
 }

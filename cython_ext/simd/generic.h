@@ -6,7 +6,7 @@ namespace generic {
 
 // Memory
 
-// Sixteen lanes from `low` and then sixteen from `high`. A target with only one part replaces these three.
+// Sixteen lanes from `low` and then sixteen from `high`. A target with only one part replaces these five.
 LANES_INLINE U16 load_halves(const uint16_t* low, const uint16_t* high) {
     auto from = [&](int word) { return word < 16 ? low + word : high + (word - 16); };
     RETURN_PARTS(U16, ((const U16*)from(p * PART_WORDS))->part[0]);
@@ -14,6 +14,10 @@ LANES_INLINE U16 load_halves(const uint16_t* low, const uint16_t* high) {
 LANES_INLINE void store_halves(uint16_t* low, uint16_t* high, U16 a) {
     EACH(p, U16::PARTS) ((U16*)(p < U16::PARTS / 2 ? low + p * PART_WORDS : high + (p * PART_WORDS - 16)))->part[0] = a.part[p];
 }
+#if PART_BYTES < 64
+LANES_INLINE U16 join(Half low, Half high) { RETURN_PARTS(U16, p < Half::PARTS ? low.part[p % Half::PARTS] : high.part[p % Half::PARTS]); }
+LANES_INLINE Half low_half(U16 a) { RETURN_PARTS(Half, a.part[p]); }
+#endif
 LANES_INLINE U32 splat_halves(uint32_t low, uint32_t high) {
     RETURN_PARTS(U32, (p < U32::PARTS / 2 ? low : high) - U32::Part{});
 }
@@ -37,6 +41,16 @@ PRIMITIVE Lanes<T> sum_eights(const Lanes<T>* v) {
     return add_neighbours(add_neighbours(add_neighbours(v[0], v[1]), add_neighbours(v[2], v[3])),
                           add_neighbours(add_neighbours(v[4], v[5]), add_neighbours(v[6], v[7])));
 }
+// Each lane plus all before it.
+template <class T, int SHIFT = 1> LANES_INLINE Lanes<T> running_sum(Lanes<T> a) {
+    constexpr int N = Lanes<T>::PER_PART;
+    if constexpr (SHIFT < N) {
+        EACH(p, Lanes<T>::PARTS) a.part[p] += shuffled<N - SHIFT, 1, 1, 0>(typename Lanes<T>::Part{}, a.part[p], std::make_index_sequence<N>());
+        return generic::running_sum<T, 2 * SHIFT>(a);
+    }
+    EACH(p, Lanes<T>::PARTS - 1) a.part[p + 1] += shuffled<N - 1, 0, 1, 0>(a.part[p], a.part[p], std::make_index_sequence<N>());
+    return a;
+}
 
 // Comparisons
 
@@ -55,6 +69,14 @@ template <class T> using Mask = Lanes<T>;
 PRIMITIVE Mask<T> less(Lanes<T> a, Lanes<T> b) { return where_less(a, b, splat(T(-1)), splat(T(0))); }
 PRIMITIVE Lanes<T> add_where(Mask<T> m, Lanes<T> a, Lanes<T> b) { return a + (m & b); }
 LANES_INLINE I32 less(F32 a, F32 b) { RETURN_PARTS(I32, a.part[p] < b.part[p] ? I32::Part{} - 1 : I32::Part{}); }
+
+// Bit k is set where cells[k] is less than `centre`, for eight cells. L is Half or U16, read as signed.
+template <class L> LANES_INLINE L less_byte(const L* cells, L centre) {
+    typedef int16_t Signed __attribute__((vector_size(sizeof(typename L::Part))));
+    L bits = centre - centre;
+    EACH(k, 8) EACH(p, L::PARTS) bits.part[p] += bits.part[p] - (typename L::Part)((Signed)cells[7 - k].part[p] < (Signed)centre.part[p]);
+    return bits;
+}
 
 // Lookups
 

@@ -1,5 +1,5 @@
 # The lane types of lanes.h: 64 bytes each, so 16 lanes of 32 bits or 32 lanes of 16 bits.
-from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 
 cdef extern from "simd/lanes.h" nogil:
@@ -20,9 +20,18 @@ cdef extern from "simd/lanes.h" nogil:
     ctypedef Lanes[int16_t] I16
     ctypedef Lanes[uint16_t] U16
 
+    cdef cppclass Half:
+        Half operator+(Half)
+        Half operator-(Half)
+        Half operator*(Half)
+
     # Memory. No address needs to be aligned.
     Lanes[T] load[T](const T* source)
     void store[T](T* target, Lanes[T] a)
+    Half load_half(const uint16_t* source)
+    const uint16_t* pinned(const uint16_t* address)
+    Half pinned(Half a)
+    U16 pinned(U16 a)
     enum: PART_BYTES
     enum: PART_WORDS
     void store_part(uint16_t* target, U16 a)
@@ -50,6 +59,7 @@ cdef extern from "simd/lanes.h" nogil:
     Lanes[T] absolute[T](Lanes[T] a)
 
     int count_bits(uint32_t bits)
+    int lowest_bit(uint64_t bits)  # its place; there must be one
 
     # Every other lane of a followed by b, and the inverse. Four rounds of either transpose 16 x 16.
     Lanes[T] evens[T](Lanes[T] a, Lanes[T] b)
@@ -59,13 +69,14 @@ cdef extern from "simd/lanes.h" nogil:
     Lanes[T] add_neighbours[T](Lanes[T] a, Lanes[T] b)
 
     Lanes[T] last_lane[T](Lanes[T] a)
-    Lanes[T] running_sum[T](Lanes[T] a)
 
 
 # The primitives that differ by target. generic.h says what each does.
 cdef extern from "simd/lanes.h" namespace "target" nogil:
     U16 load_halves(const uint16_t* low, const uint16_t* high)
     void store_halves(uint16_t* low, uint16_t* high, U16 a)
+    U16 join(Half low, Half high)
+    Half low_half(U16 a)
     U32 splat_halves(uint32_t low, uint32_t high)
     U16 load_bytes(const uint8_t* source)
 
@@ -76,18 +87,21 @@ cdef extern from "simd/lanes.h" namespace "target" nogil:
     I32 dot_pairs(I16 a, I16 b)
     F32 sum_eights(F32* vectors)
     I32 sum_eights(I32* vectors)
+    Lanes[T] running_sum[T](Lanes[T] a)
 
     uint32_t less_bits[T](Lanes[T] a, Lanes[T] b)
     void store_chosen[T](T* target, Lanes[T] a, uint32_t bits)
     cdef cppclass Mask32 "target::Mask<int32_t>":
         Mask32 operator&(Mask32)
     cdef cppclass Mask16 "target::Mask<int16_t>":
-        pass
+        Mask16 operator|(Mask16)
     Mask32 less(F32 a, F32 b)
     Mask32 less(I32 a, I32 b)
     Mask16 less(I16 a, I16 b)
     I32 add_where(Mask32 mask, I32 a, I32 b)
     I16 add_where(Mask16 mask, I16 a, I16 b)
+    Half less_byte(Half* cells, Half centre)
+    U16 less_byte(U16* cells, U16 centre)
 
     Lanes[T] lookup32[T](const T* table, I32 index)
     enum: LOOKUP_WORDS

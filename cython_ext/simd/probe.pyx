@@ -1,8 +1,8 @@
 """Runs one lane primitive on given bytes, so that tests can check each build against NumPy."""
-from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from simd cimport lanes
-from simd.lanes cimport F32, I32, U16, load, store
+from simd.lanes cimport F32, I32, U16, Half, load, store
 
 PART_BYTES = lanes.PART_BYTES
 PART_WORDS = lanes.PART_WORDS
@@ -22,6 +22,10 @@ def lookup_code(int place):
 
 def count_bits(uint32_t bits):
     return lanes.count_bits(bits)
+
+
+def lowest_bit(uint64_t bits):
+    return lanes.lowest_bit(bits)
 
 
 def run(str name, str kind, const char* a, const char* b, const char* c, const char* d, char* out):
@@ -149,6 +153,7 @@ cdef run_unsigned(str name, uint32_t* a, uint32_t* out):
 
 
 cdef run_shorts(str name, int16_t* a, int16_t* b, int16_t* c, int16_t* d, void* out):
+    cdef lanes.Mask16 either
     if name == "i16":
         store(<int16_t*>out, lanes.i16(a[0]))
     elif name == "multiply_high":
@@ -157,9 +162,14 @@ cdef run_shorts(str name, int16_t* a, int16_t* b, int16_t* c, int16_t* d, void* 
         store(<int32_t*>out, lanes.dot_pairs(load(a), load(b)))
     elif name == "add_where":
         store(<int16_t*>out, lanes.add_where(lanes.less(load(a), load(b)), load(c), load(d)))
+    elif name == "either_mask":
+        either = lanes.less(load(a), load(b))
+        either = either | lanes.less(load(a), load(c))
+        store(<int16_t*>out, lanes.add_where(either, load(c), load(d)))
 
 
 cdef run_words(str name, uint16_t* a, uint16_t* b, int32_t* starts, uint16_t* out):
+    cdef Half* halves = <Half*>a
     if name == "u16":
         store(out, lanes.u16(a[0]))
     elif name == "store_part":
@@ -168,6 +178,20 @@ cdef run_words(str name, uint16_t* a, uint16_t* b, int32_t* starts, uint16_t* ou
         store(out, lanes.load_halves(a, b))
     elif name == "store_halves":
         lanes.store_halves(out + 16, out, load(a))
+    elif name == "pinned":
+        store(out, lanes.pinned(<U16>load(lanes.pinned(<const uint16_t*>a))))
+    elif name == "join":
+        store(out, lanes.join((<Half*>b)[0], halves[0]))
+    elif name == "load_half":
+        store(out, lanes.join(lanes.load_half(a + 1), lanes.load_half(b)))
+    elif name == "low_half":
+        store(out, lanes.join(lanes.low_half(load(a)), lanes.low_half(load(b))))
+    elif name == "half_arithmetic":
+        store(out, lanes.join(halves[0] + halves[1], (halves[0] - halves[1]) * halves[1]))
+    elif name == "less_byte":
+        store(out, lanes.less_byte(<U16*>a, load(b)))
+    elif name == "less_byte_of_halves":
+        store(out, lanes.join(lanes.less_byte(halves, lanes.load_half(b)), halves[0]))
     elif name == "load_bytes":
         store(out, lanes.load_bytes(<uint8_t*>a))
     elif name == "multiply_high":

@@ -14,6 +14,24 @@ LANES_INLINE U16 multiply_high(U16 a, U16 b) { X86_PARTS(U16, mulhi_epu16); }
 LANES_INLINE I16 multiply_high(I16 a, I16 b) { X86_PARTS(I16, mulhi_epi16); }
 LANES_INLINE I32 dot_pairs(I16 a, I16 b) { X86_PARTS(I32, madd_epi16); }
 
+#ifdef __AVX2__
+// Averaging with a comparison's result shifts it in from the top, in one step.
+LANES_INLINE Half less_byte(const Half* cells, Half centre) {
+    __m256i bits[2] = {};
+    EACH(k, 8) bits[k / 4] = _mm256_avg_epu16(bits[k / 4], _mm256_cmpgt_epi16((__m256i)centre.part[0], (__m256i)cells[k].part[0]));
+    RETURN_PARTS(Half, (Half::Part)bits[0] >> 12 | (Half::Part)bits[1] >> 8);
+}
+using generic::less_byte;
+
+// Running sums within each 128 bits, where moves are quick. Returns those sums' totals, in all their lanes.
+template <class T, class Part> LANES_INLINE X86_INT sum_within_runs(Part& a) {
+    if constexpr (sizeof(T) == 2) a += (Part)X86(bslli_epi128)((X86_INT)a, 2);
+    a += (Part)X86(bslli_epi128)((X86_INT)a, 4);
+    a += (Part)X86(bslli_epi128)((X86_INT)a, 8);
+    return X86(shuffle_epi8)((X86_INT)a, X86(set1_epi32)(sizeof(T) == 2 ? 0x0f0e0f0e : 0x0f0e0d0c));
+}
+#endif
+
 // Each target defines this: the eight words from each of starts[row], starts[row + 8] and so on, side by side.
 LANES_INLINE X86_INT load_runs(const uint16_t* words, const int32_t* starts, int row);
 LANES_INLINE __m128i load_run(const uint16_t* words, const int32_t* starts, int i) {

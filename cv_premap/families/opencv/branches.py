@@ -46,12 +46,13 @@ def branches_of(model: OpenCvCascade) -> tuple[Branches, Limits]:
     first = roots[tree_of, None]
     is_node = trees.children > 0
     leaves = trees.leaves[first + tree_of[:, None] - np.minimum(trees.children, 0)]
-    defaults = np.where(is_node[:, 1], np.where(is_node[:, 0], 0, leaves[:, 0]), leaves[:, 1])
+    # Of two leaves, the lower is the default, so that a stump can only gain. NaN counts as the higher.
+    from_left = ~is_node[:, 0] & (is_node[:, 1] | (leaves[:, 0] < leaves[:, 1]) | np.isnan(leaves[:, 1]))
+    defaults = np.where(from_left, leaves[:, 0], np.where(is_node[:, 1], 0, leaves[:, 1]))
     targets = first + np.maximum(trees.children, 0)
     values = np.where(is_node, defaults[targets], leaves)
 
-    wanted = is_node.copy()
-    wanted[:, 0] |= ~is_node[:, 1]
+    wanted = np.column_stack([~from_left, from_left | is_node[:, 1]])
     nodes, sides = wanted.nonzero()
     slots = np.arange(1, len(nodes) + 1) - np.searchsorted(nodes, first[nodes, 0])
     entrances = np.zeros(len(tree_of), np.int64)

@@ -57,7 +57,9 @@ class Readings(NamedTuple):
     weights: Array
 
 
-def readings_of(model: OpenCvCascade, used: Array, negated: Array, last_row: int) -> Readings:
+def readings_of(
+    model: OpenCvCascade, used: Array, negated: Array, last_row: int, may_be_narrow: Array
+) -> Readings:
     """For the features numbered `used`, with values `negated` or not. Narrow ones end by `last_row`."""
     features = model.features
     if isinstance(features, HogFeatures):
@@ -65,7 +67,7 @@ def readings_of(model: OpenCvCascade, used: Array, negated: Array, last_row: int
     if isinstance(features, LbpFeatures):
         return _lbp_readings(features, used, last_row)
     inner = [1, 1, model.window[0] - 2, model.window[1] - 2, 0]
-    return _haar_readings(features, used, negated, last_row, inner)
+    return _haar_readings(features, used, negated, last_row, may_be_narrow, inner)
 
 
 def _strips_of(rects: Array) -> tuple[Corners, Array]:
@@ -93,7 +95,7 @@ def _corners_from(x: Array, y: Array, across: Array, down: Array, tilted: Array)
 
 
 def _haar_readings(
-    features: HaarFeatures, used: Array, negated: Array, last_row: int, inner: list[int]
+    features: HaarFeatures, used: Array, negated: Array, last_row: int, may_be_narrow: Array, inner: list[int]
 ) -> Readings:
     rects, tilted = features.rects[used], features.tilted[used, None].astype(np.int32)
     weights = np.where(negated[:, None], -features.weights[used], features.weights[used])
@@ -103,7 +105,7 @@ def _haar_readings(
     small_weights = weights.clip(-1000, 1000)  # any larger is wide anyway
     kinds, factors, order = _match_patterns(corners.x + (corners.y << 16), small_weights)
     narrow, nested = _fit_16_bits(rects, small_weights, tilted)
-    kinds[~narrow] = Kind.WIDE
+    kinds[~(narrow & may_be_narrow)] = Kind.WIDE
     nested &= kinds == Kind.WIDE
     kinds[nested] = Kind.NESTED
     # Of 12 corners, the outer rectangle's and then the inner one's, each with its added two first.

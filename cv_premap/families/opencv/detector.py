@@ -8,23 +8,24 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cv_premap import kernels
-from cv_premap.arrays import Array, Floats, Image, Ints, Size
+from cv_premap.arrays import Floats, Image, Ints, Size
 from cv_premap.detections import Detections
 from cv_premap.engine.places import Places, scan_places
 from cv_premap.engine.pyramid import LAYER, Colours, make_pyramid
-from cv_premap.engine.scan import HIT, scan
+from cv_premap.engine.scan import scan
 from cv_premap.engine.sizes import SizeLimits
 from cv_premap.families.opencv.grouping import OPENCV_EPS, group_boxes
 from cv_premap.families.opencv.model import OpenCvCascade
-from cv_premap.families.opencv.scales import Scales, choose_scales
 from cv_premap.forks import first_use
+from cv_premap.kernels.scales import Scales, clip
 
 if TYPE_CHECKING:
     from cv_premap.kernels.scan import Scanner
 
 _WINDOWS_A_SCAN = 4096  # a scan copies its image, so this bounds the memory
-_NO_HITS = np.empty(0, HIT)
-_cached_scales = functools.lru_cache(maxsize=64)(choose_scales)
+_GREY = Colours.GREY  # an enum's member is slow to look up
+_NOTHING = np.empty((0, 4), np.int32), np.empty(0, np.int32), np.empty(0)
+_cached_scales = functools.lru_cache(maxsize=64)(Scales)
 
 
 class OpenCvDetector:
@@ -53,8 +54,8 @@ class OpenCvDetector:
         self, image: Image, scale_factor: float, min_neighbors: int, min_size: Size, max_size: Size
     ) -> tuple[Ints, Ints, Floats]:
         """cv2's boxes, with the windows in each and their best sum in the last stage."""
-        boxes, sums = self._windows(image, scale_factor, min_size, max_size, at_least_one=True)
-        return _clipped(*group_boxes(boxes, sums, min_neighbors), image)
+        windows = self._windows(image, scale_factor, min_size, max_size, True)
+        return _NOTHING if windows is None else _clipped(*group_boxes(*windows, min_neighbors), image)
 
     def detect(
         self,
@@ -67,21 +68,22 @@ class OpenCvDetector:
 
         A score's whole part is the number of windows. Its fraction grows with the last stage's best margin.
         """
-        boxes, sums = self._windows(image, 1.1, min_size or (0, 0), max_size or (0, 0), at_least_one=False)
-        return self._grouped(image, boxes, sums, min_score)
+        windows = self._windows(image, 1.1, min_size or (0, 0), max_size or (0, 0), at_least_one=False)
+        return self._grouped(image, windows, min_score)
 
     def detect_at(self, image: Image, places: Places, min_score: float, limits: SizeLimits) -> Detections:
         most = limits.most if limits.most[0] < np.inf else (0, 0)
-        boxes, sums = self._windows(image, 1.1, limits.least, most, False, places)
-        return self._grouped(image, boxes, sums, min_score)
+        return self._grouped(image, self._windows(image, 1.1, limits.least, most, False, places), min_score)
 
     def follow(self, image: Image, boxes: Floats, min_score: float, limits: SizeLimits) -> Detections:
         return self.detect_at(image, Places.around(boxes), min_score, limits)
 
-    def _grouped(self, image: Image, boxes: Ints, sums: Floats, min_score: float | None) -> Detections:
-        if len(boxes) == 0:
-            return Detections(boxes, sums)
-        boxes, counts, sums = _clipped(*kernels.grouping.group(boxes, sums, 0, OPENCV_EPS), image)
+    def _grouped(
+        self, image: Image, windows: tuple[Ints, Floats] | None, min_score: float | None
+    ) -> Detections:
+        if windows is None:
+            return Detections(np.empty((0, 4), np.int32), np.empty(0))
+        boxes, counts, sums = _clipped(*kernels.grouping.group(*windows, 0, OPENCV_EPS), image)
         margins = np.minimum(np.fmax(sums - self.model.stage_thresholds[-1:].sum(), 0), 1e6)  # NaN gives 0
         scores = counts + margins / (1 + margins)
         order = np.argsort(-scores, kind="stable")
@@ -111,37 +113,29 @@ class OpenCvDetector:
         most: tuple[float, float],
         at_least_one: bool,
         places: Places | None = None,
-    ) -> tuple[Ints, Floats]:
-        """The boxes that pass every stage, in cv2's order, and their sums in the last."""
-        size, window = (image.shape[1], image.shape[0]), self.model.window
+    ) -> tuple[Ints, Floats] | None:
+        """The boxes that pass every stage, in cv2's order, and their sums in the last. None if none does."""
+        size, window = image.shape[1::-1], self.model.window
         if size[0] < window[0] or size[1] < window[1]:
-            return np.empty((0, 4), np.int32), np.empty(0)
+            return None
         scales = _cached_scales(size, window, scale_factor, least, most, self._is_hog, at_least_one)
-        hits = self._hits(image, scales, places) if len(scales.layers) else _NO_HITS
-        if len(hits) == 0:
-            return np.empty((0, 4), np.int32), np.empty(0)
-        return scales.boxes_of(hits), hits["score"].copy()
-
-    def _hits(self, image: Image, scales: Scales, places: Places | None) -> Array:
-        pyramid = make_pyramid(image, Colours.GREY)
+        if not len(scales.layers):
+            return None
+        pyramid = make_pyramid(image, _GREY)
         if places is not None:
             hits = scan_places(pyramid, self.scanner, self.model.grid, scales.layers, places)
         else:
             if scales.sparse:
                 pyramid.serve_only(scales.layers)
-            hits = scan(pyramid, self.scanner, scales.layers)
-        if self._is_hog:  # OpenCV 2.4 stops a column short of the edge
-            hits = hits[hits["x"] + self.model.window[0] < scales.layers["width"][hits["layer"]]]
-        return hits
+            hits = scan(pyramid, self._scanner or self.scanner, scales.layer_view)
+        if not len(hits):
+            return None
+        boxes, sums = scales.windows_of(hits)
+        return (boxes, sums) if len(boxes) else None
 
 
 def _clipped(boxes: Ints, counts: Ints, sums: Floats, image: Image) -> tuple[Ints, Ints, Floats]:
-    """Boxes start at no negative place, so only their far sides can overhang."""
-    if len(boxes) == 0:
+    if clip(boxes, image.shape[1], image.shape[0]):
         return boxes, counts, sums
-    sizes = boxes[:, 2:]
-    np.minimum(sizes, image.shape[1::-1] - boxes[:, :2], out=sizes, casting="unsafe")
-    if sizes.min() > 0:
-        return boxes, counts, sums
-    kept = (sizes > 0).all(axis=1)
+    kept = (boxes[:, 2:] > 0).all(axis=1)
     return boxes[kept], counts[kept], sums[kept]
