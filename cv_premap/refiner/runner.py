@@ -65,7 +65,8 @@ class RefinerRunner:
         """One look at each box, which is enough for those that are nearly in place."""
         found = self.look(pyramid, known)
         scores = (self.cues(found, found.scores, known.scores) * self.refiner.cue_weights).sum(axis=1)
-        return found.replace(scores=scores)[scores >= min_score]
+        found = found.replace(scores=scores)
+        return found if scores.min() >= min_score else found[scores >= min_score]
 
     def with_own_fields(self, nothing: Detections) -> Detections:
         """An empty result, with the key points and angles that any other would have."""
@@ -88,7 +89,10 @@ class RefinerRunner:
             self._network.run(pixels, frames[part], outputs[part], workspace(self._workspace_kind))
 
         parts = max(min(threads.free_threads(), len(boxes) // self._crops_per_thread), 1)
-        share = max(math.ceil(len(boxes) / parts), 1)
+        if parts == 1:
+            run(slice(None))
+            return outputs
+        share = math.ceil(len(boxes) / parts)
         threads.parallel_map(run, [slice(start, start + share) for start in range(0, len(boxes), share)])
         return outputs
 

@@ -12,7 +12,6 @@ from cv_premap import kernels
 from cv_premap.arrays import Array, Image, Size
 from cv_premap.video.tracking import recipe
 
-_NOISE_SAMPLES = 256
 _LEAST_CELLS_TO_ALIGN = 8  # on each side
 
 
@@ -22,56 +21,47 @@ class Changes:
     def __init__(self, size: Size) -> None:
         self.size = size
         self.cell = recipe.CELL * math.ceil(math.sqrt(size[0] * size[1] / recipe.MOST_CELLS) / recipe.CELL)
-        self.cells = np.zeros((-(-size[1] // self.cell), -(-size[0] // self.cell)), bool)
+        self.cells = np.zeros((-(-size[1] // self.cell), -(-size[0] // self.cell)), np.uint8)
         self.count = 0  # of the cells that changed
-        self.is_widespread = self.is_cut = False
+        self.is_busy = self.is_widespread = self.is_cut = False
         self.shift = 0.0, 0.0  # of the whole picture, in pixels
         self.brightness = 1.0
-        self._means: Array | None = None
+        self.means: Array = np.empty(0, np.float32)  # of the cells
+        self.noise = math.inf  # the grey levels by which a cell may differ and not have changed
         # Each cell as it was when it last counted as changed, so that slow changes add up.
         self._reference = np.zeros(self.cells.shape, np.float32)
-        self._noise = math.inf
 
     def watch(self, pixels: Image) -> None:
         """`pixels` is (height, width, channels). The first frame counts as a cut."""
-        previous = self._means
-        means = self._means = np.empty(self.cells.shape, np.float32)
-        kernels.thumbnails.cell_means(pixels, self.cell, means)
-        self.brightness = cv2.mean(means)[0] + 1
-        if previous is None:
-            self.cells.fill(True)
-        else:
-            np.greater(
-                cv2.absdiff(means, self._reference), self._least_change(means, previous), out=self.cells
-            )
-        self.count = int(np.count_nonzero(self.cells))
+        previous, self.means = self.means, np.empty(self.cells.shape, np.float32)
+        kernels.thumbnails.cell_means(pixels, self.cell, self.means)
+        self.shift, self.is_cut = (0.0, 0.0), not previous.size
+        least, most = recipe.CHANGE_LIMITS
+        if previous.size:
+            # The estimate rises slowly, so that a sudden change of everything is not taken for noise.
+            step = kernels.thumbnails.median_step(self.means, previous)
+            self.noise = max(min(recipe.NOISE_STEPS * step, self.noise + 1, most), least)
+        self.count, brightness = kernels.thumbnails.mark_changes(self.means, self._reference, self.noise if previous.size else -1, self.cells)
+        self.brightness = brightness + 1
+        self.is_busy = self.count > recipe.BUSY * self.cells.size
         self.is_widespread = self.count > recipe.WIDESPREAD * self.cells.size
-        self.shift, self.is_cut = (0.0, 0.0), previous is None
-        if self.is_widespread and previous is not None:
-            self._align(previous, means)
-        np.copyto(self._reference, means, where=self.cells)
+        if self.is_widespread and previous.size:
+            self._align(previous, self.means)
+
+    def differ(self, means: Array, earlier: Array, share: float = recipe.CLEAR_CHANGE) -> Array:
+        """Which cells differ by more than noise, and by more than this share of their brightness."""
+        return np.asarray(np.abs(means - earlier) > np.maximum(share * means, self.noise))
 
     def cells_of(self, box: Sequence[float], margin: float = 0.0) -> tuple[slice, slice]:
         """The rows and columns that a box touches, when grown on each side by this share of its size."""
         x, y, width, height = box
         left, top = (x - margin * width) / self.cell, (y - margin * height) / self.cell
         right, bottom = (x + (1 + margin) * width) / self.cell, (y + (1 + margin) * height) / self.cell
-        return slice(max(int(top), 0), max(int(bottom + 1), 0)), slice(
-            max(int(left), 0), max(int(right + 1), 0)
-        )
+        rows = slice(int(top) if top > 0 else 0, int(bottom) + 1 if bottom > 0 else 0)
+        return rows, slice(int(left) if left > 0 else 0, int(right) + 1 if right > 0 else 0)
 
     def touch(self, box: Sequence[float]) -> bool:
-        return self.count > 0 and bool(np.count_nonzero(self.cells[self.cells_of(box)]))
-
-    def _least_change(self, means: Array, previous: Array) -> float:
-        sample = slice(None, None, means.size // _NOISE_SAMPLES | 1)
-        steps = np.abs(means.ravel()[sample] - previous.ravel()[sample])
-        steps.sort()
-        least, most = recipe.CHANGE_LIMITS
-        # The estimate rises slowly, so that a sudden change of everything is not taken for noise.
-        self._noise = min(recipe.NOISE_STEPS * float(steps[len(steps) // 2]), self._noise + 1, most)
-        self._noise = max(self._noise, least)
-        return self._noise
+        return self.count > 0 and 1 in self.cells[self.cells_of(box)].tobytes()
 
     def _align(self, previous: Array, means: Array) -> None:
         before, after = _standardised(previous), _standardised(means)

@@ -14,6 +14,7 @@ from cv_premap.engine.pyramid import as_pixels
 from cv_premap.engine.sizes import SizeLimits, limit_sizes
 from cv_premap.families.protocol import Detector
 from cv_premap.video.tracking import recipe
+from cv_premap.video.tracking.background import Background
 from cv_premap.video.tracking.changes import Changes
 from cv_premap.video.tracking.matching import without_repeats
 from cv_premap.video.tracking.search import Search
@@ -47,8 +48,11 @@ class Follower:
 
     def reset(self, size: Size = (1, 1)) -> None:
         self._tracks.clear()
-        self._changes = Changes(size)
-        self._search = Search(self._changes, self._smallest)
+        self._changes, self._frames = Changes(size), 0
+        self._start_scene()
+
+    def _start_scene(self) -> None:
+        self._search, self._background = Search(self._changes, self._smallest), Background(self._changes)
 
     def update(self, image: Image, found: Detections | None = None) -> Detections:
         """`found` is what a search of the whole image gave, if the caller has made one."""
@@ -61,34 +65,53 @@ class Follower:
         self._changes.watch(pixels)
         if self._changes.is_cut:
             self._tracks.lose_all()
-            self._search = Search(self._changes, self._smallest)
+            self._start_scene()
             if found is None:
                 found = self._detector.detect(image, self._threshold, *self._sizes)
 
-        known = [track.box for track in self._tracks if track.is_shown]
-        resting, sought = self._predict()
-        followed = self._sightings(self._follow(image, sought), pixels)
+        self._frames += 1
+        unsought, sought = self._predict(may_skip=found is None and not self._changes.is_busy)
+        followed = [
+            sighting
+            for sighting in self._sightings(self._follow(image, sought), pixels)
+            if sighting.evidence >= recipe.CLEAR_EVIDENCE or not self._background.fills(sighting.box)
+        ]
         is_whole = found is not None
         if found is None:
-            self._search.note([*known, *(sighting.box for sighting in followed if sighting.evidence >= 0)])
-            found = self._search_some(image)
-        sightings = without_repeats(self._sightings(found, pixels), followed)
-        self._tracks.advance(sightings, resting, size, is_whole)
+            known = [sighting.box for sighting in followed] + [track.box for track in unsought]
+            found = self._search_some(image, known)
+        searched = self._sightings(found, pixels)
+        self._tracks.advance(without_repeats(searched, followed), unsought, size, is_whole)
+        for sighting in searched:
+            self._search.spare(sighting.box)
+            if self._background.fills(sighting.box):
+                self._background.forget(sighting.box)
+        if self._frames % recipe.ROUND == 0:
+            self._background.learn(track.box for track in self._tracks)
         return self._report(size)
 
-    def _predict(self) -> tuple[set[Track], list[Box]]:
-        """Moves the tracks on. Gives those where nothing changed, and the boxes that are worth a look."""
-        resting, sought = set(), []
+    def _predict(self, may_skip: bool) -> tuple[list[Track], list[Box]]:
+        """Moves the tracks on. Gives those that are taken to be in view without a look, and the boxes to look at."""
+        unsought, sought = [], []
+        is_quiet_frame = may_skip and self._frames % 2 == 1
         for track in self._tracks:
             if not track.misses and not self._changes.touch(track.box):
-                resting.add(track)
+                track.rest()
+                unsought.append(track)
                 continue
             track.predict(self._changes.shift)
-            if not track.misses or (
-                (track.is_shown or track.misses % recipe.LOST_LOOKS == 1) and self._changes.touch(track.box)
+            if not track.misses:
+                if is_quiet_frame and track.is_steady:
+                    unsought.append(track)
+                else:
+                    sought.append(track.box)
+            elif (
+                not is_quiet_frame
+                and (track.is_shown or self._frames % recipe.LOST_LOOKS == 0)
+                and self._changes.touch(track.box)
             ):
                 sought.append(track.box)
-        return resting, sought
+        return unsought, sought
 
     def _follow(self, image: Image, boxes: list[Box]) -> Detections:
         if not boxes:
@@ -97,14 +120,17 @@ class Follower:
             image, np.array(boxes, np.float64), self._threshold - recipe.LENIENCE, self._limits
         )
 
-    def _search_some(self, image: Image) -> Detections:
-        rows = np.array(self._search.next_places(), np.float64).reshape(-1, 6)
-        if missed := [track.box for track in self._tracks if track.misses == 1]:
-            rows = np.vstack(
-                [rows, np.hstack(Places.around(np.array(missed, np.float64), recipe.RESCUE_MOVE))]
-            )
-        if not len(rows):
+    def _search_some(self, image: Image, known: list[Box]) -> Detections:
+        places = self._search.next_places(known)
+        if missed := [
+            track.box
+            for track in self._tracks
+            if track.misses == 1 and track.id and track.sightings < recipe.SURE_SIGHTINGS
+        ]:
+            places += np.hstack(Places.around(np.array(missed, np.float64), recipe.RESCUE_MOVE)).tolist()
+        if not places:
             return self._nothing
+        rows = np.array(places, np.float64)
         return self._detector.detect_at(
             image, Places(rows[:, :4], rows[:, 4:]), self._threshold, self._limits
         )
@@ -112,14 +138,13 @@ class Follower:
     def _sightings(self, found: Detections, pixels: Image) -> list[Sighting]:
         if not (count := len(found)):
             return []
-        boxes, colours = found.boxes.astype(np.float64), np.empty((count, recipe.BANDS, 3))
-        kernels.thumbnails.band_colours(pixels, boxes, colours)
+        boxes, scores = found.boxes.tolist(), found.scores.tolist()
         fields = zip(
-            map(tuple, boxes.tolist()),
-            found.scores.tolist(),
-            (found.scores - self._threshold).tolist(),
+            map(tuple, boxes),
+            scores,
+            [score - self._threshold for score in scores],
             found.labels.tolist(),
-            (colours.reshape(count, -1) / self._changes.brightness).tolist(),
+            kernels.thumbnails.band_colours(pixels, boxes, recipe.BANDS, self._changes.brightness),
             [None] * count if found.points is None else found.points.copy(),
             [None] * count if found.angles is None else found.angles.tolist(),
             strict=True,
@@ -132,8 +157,10 @@ class Follower:
         )
         if not shown:
             return self._nothing
+        boxes = np.array([track.box for track in shown], np.float64)
+        all_fit = all(self._fits(track.box, size) for track in shown)  # as they mostly do, which saves time
         found = Detections(
-            np.array([track.box for track in shown], np.float64),
+            np.rint(boxes).astype(np.int32) if all_fit else boxes,
             [track.last.score for track in shown],
             [track.label for track in shown],
             self._nothing.names,
@@ -141,4 +168,9 @@ class Follower:
             None if self._nothing.angles is None else np.array([track.last.angle for track in shown]),
             np.array([track.id for track in shown], np.int64),
         )
-        return round_and_clip(limit_sizes(found, self._limits), size)
+        return found if all_fit else round_and_clip(limit_sizes(found, self._limits), size)
+
+    def _fits(self, box: Box, size: Size) -> bool:
+        (x, y, width, height), (least, most) = box, self._limits
+        is_inside = x >= 0 and y >= 0 and x + width < size[0] - 1 and y + height < size[1] - 1
+        return is_inside and max(least[0], 1) <= width <= most[0] and max(least[1], 1) <= height <= most[1]

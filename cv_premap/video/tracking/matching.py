@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from cv_premap.video.tracking import recipe
 from cv_premap.video.tracking.track import Box, Sighting, Track
@@ -41,7 +41,18 @@ def without_repeats(searched: list[Sighting], followed: list[Sighting]) -> list[
     for sighting in sorted(followed, key=lambda each: -each.score):
         if all(iou(sighting.box, other.box) <= recipe.SAME_IOU for other in kept):
             kept.append(sighting)
-    return kept
+    # The look for a hidden object tends to settle on a part of what hides it.
+    return searched + [
+        sighting
+        for sighting in kept[len(searched) :]
+        if sighting.evidence >= recipe.CLEAR_EVIDENCE or not is_part(sighting, kept)
+    ]
+
+
+def is_part(sighting: Sighting, others: Iterable[Sighting | Track]) -> bool:
+    return is_covered(
+        sighting.box, [other.box for other in others if other.label == sighting.label], recipe.PART_SHARE
+    )
 
 
 def match(tracks: Sequence[Track], sightings: Sequence[Sighting]) -> dict[Track, int]:
@@ -51,7 +62,8 @@ def match(tracks: Sequence[Track], sightings: Sequence[Sighting]) -> dict[Track,
         for row, track in enumerate(tracks)
         for index, sighting in enumerate(sightings)
         if (overlap := iou(track.box, sighting.box)) >= recipe.LEAST_IOU
-        and (track.misses <= recipe.COASTING or _may_return_as(track, sighting))
+        and _growth(track, sighting) <= recipe.MOST_GROWTH
+        and (_is_in_place(track, overlap) or _may_return_as(track, sighting))
     ]
     matched = _chosen(pairs, tracks)
     if len(matched) < min(len(tracks), len(sightings)):
@@ -84,14 +96,24 @@ def _likeness(track: Track, sighting: Sighting, overlap: float) -> float:
     return overlap - penalty - recipe.COLOUR_WEIGHT * _colour_gap(track, sighting) - (not track.id)
 
 
+def _is_in_place(track: Track, overlap: float) -> bool:
+    most_misses = recipe.SURE_MISSES if overlap >= recipe.SURE_IOU else 1
+    return track.misses <= most_misses and not track.is_from_before_cut
+
+
 def _may_return_as(track: Track, sighting: Sighting) -> bool:
-    growth = sighting.box[2] * sighting.box[3] / (track.box[2] * track.box[3])
     return (
         sighting.evidence >= 0
         and sighting.label == track.label
-        and max(growth, 1 / growth) <= recipe.MOST_GROWTH**2
+        and _growth(track, sighting) <= recipe.MOST_GROWTH
         and _colour_gap(track, sighting) <= recipe.MOST_COLOUR_GAP
     )
+
+
+def _growth(track: Track, sighting: Sighting) -> float:
+    """The larger side over the smaller."""
+    ratio = math.sqrt(sighting.box[2] * sighting.box[3] / (track.box[2] * track.box[3]))
+    return max(ratio, 1 / ratio)
 
 
 def _distance(track: Track, sighting: Sighting) -> float:
@@ -103,8 +125,4 @@ def _distance(track: Track, sighting: Sighting) -> float:
 
 
 def _colour_gap(track: Track, sighting: Sighting) -> float:
-    """From 0 to 1. The constant keeps noise in black clothes from counting as a difference."""
-    return sum(
-        abs(own - seen) / (own + seen + 0.3)
-        for own, seen in zip(track.colours, sighting.colours, strict=True)
-    ) / len(track.colours)
+    return math.dist(track.colours, sighting.colours) / math.sqrt(len(track.colours))

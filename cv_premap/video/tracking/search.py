@@ -8,88 +8,73 @@ from collections.abc import Iterable, Sequence
 import cv2
 import numpy as np
 
-from cv_premap.arrays import Array
 from cv_premap.video.tracking import recipe
 from cv_premap.video.tracking.changes import Changes
 
 Place = tuple[float, float, float, float, float, float]  # a row of Places: its centres, then its sides
 
-_NEIGHBOURS = np.ones((3, 3), np.uint8)
-
 
 class Search:
-    """Works in rounds. Each takes the cells that changed since the last, and deals them out to its frames."""
+    """Works in rounds. Each takes what changed since it was last searched, and deals that out to its frames."""
 
     def __init__(self, changes: Changes, smallest: tuple[float, float]) -> None:
-        """`smallest` is the width and height of the smallest object that is sought."""
+        """The latest frame has been searched in full. `smallest` is the least width and height sought."""
         self._changes, self._smallest = changes, smallest
-        self._least_cells = recipe.LEAST_CHANGE * smallest[0] * smallest[1] / changes.cell**2
-        self._unexplained = np.zeros_like(changes.cells)  # changed, and not by a known object
-        self._changed = np.zeros_like(changes.cells)
+        width, height = (max(round(side / changes.cell), 1) for side in smallest)
+        self._footprint = np.ones((height, width), np.uint8)
+        self._searched = changes.means.copy()  # each cell as it was when last searched
+        self._before = self._searched.copy()  # the same, before this round
         self._batches: list[list[Place]] = []
-        self._frames = self._rounds = 0
-        self._has_news = self._is_everywhere = False
+        self._frames = self._rounds = self._idle_rounds = 0
+        self._is_everywhere = False
 
-    def note(self, known: Iterable[Sequence[float]]) -> None:
-        """Takes in the latest changes. `known` has the boxes of known objects, before and after moving."""
-        changes = self._changes
-        if changes.count:
-            cells = changes.cells.copy()
-            self._changed |= cells
-            for box in known:
-                cells[changes.cells_of(box, recipe.OWN_MARGIN)] = False
-            self._unexplained |= cells
-            self._has_news = True
-            self._is_everywhere |= changes.is_widespread
-
-    def next_places(self) -> list[Place]:
+    def next_places(self, known: Iterable[Sequence[float]]) -> list[Place]:
+        """Those for the latest frame, in which the `known` boxes are accounted for."""
         self._frames += 1
+        self._is_everywhere |= self._changes.is_widespread
         if not self._batches and self._frames >= recipe.ROUND:
-            self._start_round()
+            self._start_round(known)
         return self._batches.pop() if self._batches else []
 
-    def _start_round(self) -> None:
-        self._rounds += 1
-        if self._rounds % recipe.THOROUGH_ROUNDS == 0 and self._changed.any():
-            self._unexplained |= self._changed
-            self._changed.fill(False)
-            self._has_news = True
-        places = self._changed_places() if self._has_news and not self._is_everywhere else []
+    def spare(self, box: Sequence[float]) -> None:
+        """An object was found here. What it hides is remembered, so that its leaving is no change."""
+        cells = self._changes.cells_of(box, recipe.OWN_MARGIN)
+        self._searched[cells] = self._before[cells]
+
+    def _start_round(self, known: Iterable[Sequence[float]]) -> None:
+        self._rounds, self._before = self._rounds + 1, self._searched.copy()
+        places = [] if self._is_everywhere else self._changed_places(known)
         width, height = self._changes.size
         whole = 0.0, 0.0, float(width), float(height), 0.0, math.inf
         if self._is_everywhere or sum(map(self._cost, places)) > self._cost(whole):
-            self._unexplained.fill(False)
-            self._changed.fill(False)
+            self._searched = self._changes.means.copy()
             self._batches = [[strip] for strip in _strips(whole, recipe.ROUND)]
         else:
             self._batches = self._dealt(places, self._cost(whole) / recipe.ROUND)
-        self._frames, self._has_news, self._is_everywhere = 0, False, False
+        self._idle_rounds = 0 if self._batches else self._idle_rounds + 1
+        self._frames, self._is_everywhere = 0, False
 
-    def _changed_places(self) -> list[Place]:
-        """One for each patch of changed cells that is large enough. Its cells then count as searched."""
-        cells: Array = self._unexplained
-        if np.count_nonzero(cells) < self._least_cells:
+    def _changed_places(self, known: Iterable[Sequence[float]]) -> list[Place]:
+        """One for each patch of changed cells that could be an object. Its cells then count as searched."""
+        changes, cell = self._changes, self._changes.cell
+        is_thorough = self._rounds % recipe.THOROUGH_ROUNDS == 0
+        share = 0 if is_thorough or self._idle_rounds >= recipe.IDLE_ROUNDS else recipe.CLEAR_CHANGE
+        changed = changes.differ(changes.means, self._searched, share).view(np.uint8)
+        for box in () if is_thorough or changes.is_busy else known:
+            changed[changes.cells_of(box, recipe.OWN_MARGIN)] = 0
+        least_count = max(recipe.LEAST_CHANGE * self._footprint.size, min(self._footprint.size, 2))
+        if cv2.countNonZero(changed) < least_count:
             return []
-        joined = cv2.dilate(cells.view(np.uint8), _NEIGHBOURS)
-        contours, _ = cv2.findContours(joined, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        counts = cv2.boxFilter(
+            changed, -1, self._footprint.shape[::-1], normalize=False, borderType=cv2.BORDER_CONSTANT
+        )
+        centres = (counts >= min(least_count, 255)).view(np.uint8)
         places: list[Place] = []
-        cell = self._changes.cell
-        for x, y, width, height in map(cv2.boundingRect, contours):
-            patch = cells[y : y + height, x : x + width]
-            if np.count_nonzero(patch) >= max(self._least_cells, 1):
-                left, top, width, height = (cell * value for value in cv2.boundingRect(patch.view(np.uint8)))
-                left, top = left + x * cell, top + y * cell
-                places.append(
-                    (
-                        left,
-                        top,
-                        left + width,
-                        top + height,
-                        0.0,
-                        recipe.MOST_SIDE * max(width, height, *self._smallest),
-                    )
-                )
-                patch.fill(False)
+        for contour in cv2.findContours(centres, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+            left, top, width, height = (cell * value for value in cv2.boundingRect(contour))
+            most = recipe.MOST_SIDE * max(width, height, *self._smallest)
+            places.append((left, top, left + width, top + height, 0.0, most))
+        np.copyto(self._searched, changes.means, where=cv2.dilate(centres, self._footprint) > 0)
         return places
 
     def _dealt(self, places: list[Place], budget: float) -> list[list[Place]]:

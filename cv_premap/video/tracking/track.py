@@ -34,24 +34,35 @@ class Track:
         self.label = sighting.label
         self.sightings, self.misses = 1, 0
         self.belief = min(sighting.evidence, recipe.MOST_EVIDENCE)
-        self.is_shown = False
+        self.is_shown = self.is_from_before_cut = False
         self._velocity = self._travel = 0.0, 0.0
         self._label_lead = 1
+        self._unseen = 0  # frames of prediction since the last sighting
+        self._surprise = 2 * recipe.STEADY_SURPRISE
 
     @property
     def is_sure(self) -> bool:
         return self.belief >= (0 if self.sightings >= recipe.SURE_SIGHTINGS else recipe.SURE_BELIEF)
 
     @property
+    def is_steady(self) -> bool:
+        return self.belief >= recipe.STEADY_BELIEF and self._surprise < recipe.STEADY_SURPRISE
+
+    @property
+    def speed(self) -> float:
+        return math.hypot(*self._velocity) / math.sqrt(self.box[2] * self.box[3])
+
+    @property
     def points(self) -> Array | None:
-        """The last that were seen, moved along if the object is hidden."""
-        if self.last.points is None or not self.misses:
+        """The last that were seen, moved along with the box since then."""
+        if self.last.points is None or not self._unseen:
             return self.last.points
         (x, y), (last_x, last_y) = _centre(self.box), _centre(self.last.box)
         moved: Array = np.add(self.last.points, (x - last_x, y - last_y))
         return moved
 
     def predict(self, camera_shift: tuple[float, float]) -> None:
+        self._unseen += 1
         x, y, width, height = self.box
         self.box = (
             x + self._velocity[0] + camera_shift[0],
@@ -70,6 +81,7 @@ class Track:
 
     def see(self, sighting: Sighting, is_clear: bool, is_smoothed: bool) -> None:
         """`is_clear` says that no other object overlaps it, so its colours are its own."""
+        self.is_from_before_cut = False
         self._move(sighting.box)
         if not is_smoothed:
             self.box = sighting.box
@@ -87,11 +99,18 @@ class Track:
     def _move(self, seen: Box) -> None:
         """An alpha-beta filter. The first sightings count for more, as in a line fitted to them."""
         (x, y), (seen_x, seen_y), count = _centre(self.box), _centre(seen), self.sightings + 1
-        gain = 1.0 if self.misses else max(recipe.PLACE_GAIN, 2 * (2 * count - 1) / (count * (count + 1)))
-        pull = max(recipe.VELOCITY_GAIN, 4 / (count * (count + 1)))
-        pull = min(pull * (1 + self.misses), 1) / (1 + self.misses)
+        frames, self._unseen = max(self._unseen, 1), 0
+        surprise = math.hypot(seen_x - x, seen_y - y) / math.sqrt(seen[2] * seen[3])
+        self._surprise += (surprise - self._surprise) / 2
+        usual = min(recipe.PLACE_GAIN + recipe.PLACE_GAIN_PER_SPEED * self.speed, 0.9)
+        gain = max(1 - (1 - usual) ** frames, 2 * (2 * count - 1) / (count * (count + 1)))
+        pull = max(recipe.VELOCITY_GAIN * usual * usual, 4 / (count * (count + 1)))
+        pull = min(pull * frames, 1) / frames
         across, down = self._velocity[0] + pull * (seen_x - x), self._velocity[1] + pull * (seen_y - y)
-        self._velocity, self._travel = (across, down), (self._travel[0] + across, self._travel[1] + down)
+        self._velocity, self._travel = (
+            (across, down),
+            (self._travel[0] + across * frames, self._travel[1] + down * frames),
+        )
         growth = max(recipe.SIZE_GAIN, 1 / count)
         width, height = (
             self.box[2] + growth * (seen[2] - self.box[2]),

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 
 from cv_premap.arrays import Size
 from cv_premap.video.tracking import recipe
-from cv_premap.video.tracking.matching import is_covered, match, shared_area
+from cv_premap.video.tracking.matching import is_covered, is_part, match, shared_area
 from cv_premap.video.tracking.track import Box, Sighting, Track
 
 
@@ -26,10 +26,11 @@ class Tracks:
     def lose_all(self) -> None:
         """After a cut, only what looks the same in the same place keeps its id, as it does after a flash."""
         for track in self._tracks:
-            track.misses, track.is_shown = max(track.misses, recipe.COASTING + 1), False
+            track.miss()
+            track.is_shown, track.is_from_before_cut = False, True
 
     def advance(
-        self, sightings: list[Sighting], resting: Collection[Track], size: Size, is_whole: bool
+        self, sightings: list[Sighting], unsought: Collection[Track], size: Size, is_whole: bool
     ) -> None:
         """`is_whole` says that the whole frame was searched. All that was found is then reported at once."""
         matched, boxes = match(self._tracks, sightings), [sighting.box for sighting in sightings]
@@ -37,16 +38,12 @@ class Tracks:
             if track in matched:
                 sighting = sightings[matched[track]]
                 track.see(sighting, not is_covered(sighting.box, boxes, 0.15), self._is_smoothed)
-            elif track in resting:
-                track.rest()
-            else:
+            elif track not in unsought:
                 track.miss()
         taken, seen = set(matched.values()), [track for track in self._tracks if not track.misses]
         for index, sighting in enumerate(sightings):
-            if index not in taken and sighting.evidence >= 0:
-                alike = [track.box for track in seen if track.label == sighting.label]
-                if is_whole or not is_covered(sighting.box, alike, recipe.PART_SHARE):
-                    self._tracks.append(Track(sighting))
+            if index not in taken and sighting.evidence >= 0 and (is_whole or not is_part(sighting, seen)):
+                self._tracks.append(Track(sighting))
         in_front = [track.box for track in seen if track.id]
         for track in self._tracks:
             if is_whole and not track.misses and track.last.evidence >= 0:
@@ -65,7 +62,8 @@ class Tracks:
             or _share_inside(track.box, size) < 0.9
         ):
             return False
-        return track.misses <= recipe.COASTING or (
+        is_near = track.misses == 1 or track.misses * track.speed <= recipe.MOST_COASTED
+        return (track.misses <= recipe.COASTING and is_near) or (
             track.misses <= min(recipe.COASTING_BEHIND, track.sightings // 2)
             and is_covered(track.box, in_front, recipe.COVERED_SHARE)
         )
