@@ -5,7 +5,7 @@ import pickle
 import cv2
 import numpy as np
 import pytest
-from face_videos import ids_at, scene
+from face_videos import ids_at, portrait, scene
 from refiner_twin import random_refiner
 
 import cv_premap
@@ -63,6 +63,18 @@ def test_a_newcomer_is_found_and_someone_who_left_is_not(model):
     )
     assert ids_at(results[16], (300, 100)) == [2]
     assert results[-1].ids.tolist() == [2]
+
+
+def test_newcomers_are_found_in_a_settled_scene_though_faint_or_next_to_someone():
+    alone, pair = scene((100, 60)), scene((100, 60))
+    pair[84:132, 150:198] = cv2.resize(portrait(), (48, 48), interpolation=cv2.INTER_AREA)
+    faint = pair.copy()
+    faint[100:196, 300:396] += portrait() // 8
+    results = track("face", [alone] * 40 + [pair] * 40 + [faint] * 40, min_size=(18, 18))
+    wanted = [
+        len(cv_premap.CascadeClassifier("face").detect(each, min_size=(18, 18))) for each in (pair, faint)
+    ]
+    assert [len(results[79]), len(results[-1])] == wanted and wanted[1] > wanted[0]
 
 
 def test_a_still_scene_with_noise_is_not_looked_at():
@@ -131,6 +143,7 @@ def test_a_region_and_size_limits_hold():
     frames = [scene((10, 10), (300 + n, 100)) for n in range(6)]
     found = track("face", frames, region=(240, 50, 999, 999))[-1]
     assert found.ids.tolist() == ids_at(found, (305, 100)) == [1]
+    assert not any(map(len, track("face", frames, min_size=(10**6, 10**6))))
     assert not any(map(len, track("face", frames, min_size=(100, 100))))
     assert not any(map(len, track("face", frames, min_score=1000)))
     assert len(track("face", frames, min_score=-math.inf)[-1]) >= 2

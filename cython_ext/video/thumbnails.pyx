@@ -6,7 +6,6 @@ from libcpp.vector cimport vector
 
 
 cdef enum:
-    ROW_STEP = 4  # reading a large frame whole would take longer than all else in a still scene
     MEDIAN_SAMPLES = 128
     # Each band of a box is sampled at so many places across and down, in the middle of its width.
     SAMPLES_ACROSS = 6
@@ -22,42 +21,40 @@ cdef inline int32_t total_of(const uint16_t* values, Py_ssize_t count) noexcept 
 
 
 cdef inline void average_cells(
-    const uint16_t* sums, Py_ssize_t length, Py_ssize_t cell_length, int rows, float* means
+    const uint16_t* sums, Py_ssize_t length, Py_ssize_t cell_length, float* means
 ) noexcept nogil:
     cdef Py_ssize_t i, whole = length // cell_length, rest = length % cell_length
-    cdef float share = <float>1 / (rows * cell_length)
+    cdef float share = <float>1 / (2 * cell_length)
     for i in range(whole):
         means[i] = total_of(sums + i * cell_length, cell_length) * share
     if rest:
-        means[whole] = total_of(sums + whole * cell_length, rest) / <float>(rows * rest)
+        means[whole] = total_of(sums + whole * cell_length, rest) / <float>(2 * rest)
 
 
 def cell_means(const uint8_t[:, :, :] image not None, int cell, float[:, ::1] means not None):
-    """The mean of all channels in each square of `cell` pixels, which is at most 1,024.
+    """The mean of all channels in each square of `cell` pixels, from two of its rows.
 
-    Pixels within a row must be contiguous. The last cells may be cut by the image's edge.
+    Reading a large frame whole would take longer than all else in a still scene. Pixels within a row
+    must be contiguous. The last cells may be cut by the image's edge.
     """
-    cdef Py_ssize_t length = image.shape[1] * image.shape[2], cell_length = cell * image.shape[2], row, y, x
+    cdef Py_ssize_t length = image.shape[1] * image.shape[2], cell_length = cell * image.shape[2], row, x
     cdef vector[uint16_t] buffer = vector[uint16_t](length)
     cdef uint16_t* sums = buffer.data()
-    cdef const uint8_t* pixels
-    cdef int rows
+    cdef const uint8_t* upper
+    cdef const uint8_t* lower
     with nogil:
         for row in range(means.shape[0]):
-            pixels, rows, y = &image[row * cell, 0, 0], 1, row * cell + ROW_STEP
+            upper = &image[min(row * cell + cell // 4, image.shape[0] - 1), 0, 0]
+            lower = &image[min(row * cell + 3 * cell // 4, image.shape[0] - 1), 0, 0]
             for x in range(length):
-                sums[x] = pixels[x]
-            while y < min((row + 1) * cell, image.shape[0]):
-                pixels, rows, y = &image[y, 0, 0], rows + 1, y + ROW_STEP
-                for x in range(length):
-                    sums[x] += pixels[x]
+                sums[x] = upper[x] + lower[x]
             # A constant length lets the compiler unroll the usual cases.
             if cell_length == 24:
-                average_cells(sums, length, 24, rows, &means[row, 0])
+                average_cells(sums, length, 24, &means[row, 0])
             elif cell_length == 48:
-                average_cells(sums, length, 48, rows, &means[row, 0])
+                average_cells(sums, length, 48, &means[row, 0])
             else:
-                average_cells(sums, length, cell_length, rows, &means[row, 0])
+                average_cells(sums, length, cell_length, &means[row, 0])
 
 
 def median_step(const float[:, ::1] means not None, const float[:, ::1] earlier not None):

@@ -56,7 +56,9 @@ class PremappedDetector:
         self._windows = tuple((1, 1) if model.proposal_density else view.window for view in model.views)
         self.refiner = RefinerRunner(model.refiner) if model.refiner else None
         # A followed box is not scanned, and counts as one that has only just been proposed.
-        self._pass_score = max(model.proposal_score, *(float(view.weaks["floor"][-1:].sum()) for view in model.views))
+        self._pass_score = max(
+            model.proposal_score, *(float(view.weaks["floor"][-1:].sum()) for view in model.views)
+        )
         nothing = Detections.empty(model.names).replace(views=[], support=[])
         self._nothing = self.refiner.with_own_fields(nothing) if self.refiner else nothing
 

@@ -41,7 +41,9 @@ class Changes:
             # The estimate rises slowly, so that a sudden change of everything is not taken for noise.
             step = kernels.thumbnails.median_step(self.means, previous)
             self.noise = max(min(recipe.NOISE_STEPS * step, self.noise + 1, most), least)
-        self.count, brightness = kernels.thumbnails.mark_changes(self.means, self._reference, self.noise if previous.size else -1, self.cells)
+        self.count, brightness = kernels.thumbnails.mark_changes(
+            self.means, self._reference, self.noise if previous.size else -1, self.cells
+        )
         self.brightness = brightness + 1
         self.is_busy = self.count > recipe.BUSY * self.cells.size
         self.is_widespread = self.count > recipe.WIDESPREAD * self.cells.size

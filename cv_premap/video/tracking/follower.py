@@ -16,7 +16,7 @@ from cv_premap.families.protocol import Detector
 from cv_premap.video.tracking import recipe
 from cv_premap.video.tracking.background import Background
 from cv_premap.video.tracking.changes import Changes
-from cv_premap.video.tracking.matching import without_repeats
+from cv_premap.video.tracking.matching import iou, without_repeats
 from cv_premap.video.tracking.search import Search
 from cv_premap.video.tracking.track import Box, Sighting, Track
 from cv_premap.video.tracking.tracks import Tracks
@@ -32,23 +32,24 @@ class Follower:
         min_size: Size | None,
         max_size: Size | None,
         patience: int = recipe.PATIENCE,
-        is_smoothed: bool = True,
+        is_thorough: bool = False,
     ) -> None:
         self._detector, self._sizes = detector, (min_size, max_size)
         self._threshold = detector.model.min_score if min_score is None else min_score
         self._limits = SizeLimits.of(min_size, max_size)
         width, height = detector.model.grid.smallest_object
-        scale = max(self._limits.least[0] / width, self._limits.least[1] / height) or 1
+        scale = max(self._limits.least[0] / width, self._limits.least[1] / height, 0) or 1
         self._smallest = width * scale, height * scale
         self._nothing = detector.detect(np.empty((0, 0), np.uint8)).replace(
             ids=np.empty(0, np.int64), views=None, support=None
         )
-        self._tracks = Tracks(patience, is_smoothed)
+        self._tracks = Tracks(patience, is_thorough)
         self.reset()
 
     def reset(self, size: Size = (1, 1)) -> None:
         self._tracks.clear()
-        self._changes, self._frames = Changes(size), 0
+        self._changes, self._latest = Changes(size), self._nothing
+        self._frames = self._calm_frames = 0
         self._start_scene()
 
     def _start_scene(self) -> None:
@@ -63,35 +64,44 @@ class Follower:
             self.reset(size)
         image = pixels if image.ndim == 3 else pixels[:, :, 0]
         self._changes.watch(pixels)
+        if found is None and not self._changes.count and self._calm_frames > recipe.SETTLING:
+            return self._latest[np.arange(len(self._latest))]
         if self._changes.is_cut:
             self._tracks.lose_all()
             self._start_scene()
             if found is None:
                 found = self._detector.detect(image, self._threshold, *self._sizes)
+        self._advance(image, pixels, found)
+        is_calm = self._changes.count <= 1 and all(track.id and not track.misses for track in self._tracks)
+        self._calm_frames = self._calm_frames + 1 if is_calm else 0
+        if self._calm_frames > recipe.SETTLING:
+            self._latest = self._report(size)  # apart from the caller's, which may be changed
+        return self._report(size)
 
+    def _advance(self, image: Image, pixels: Image, found: Detections | None) -> None:
         self._frames += 1
-        unsought, sought = self._predict(may_skip=found is None and not self._changes.is_busy)
+        speeds = [track.speed for track in self._tracks if track.is_shown]
+        is_whole, is_fast = found is not None, sum(speeds) > recipe.FAST * len(speeds)
+        is_hard = is_whole or is_fast or self._changes.is_busy
+        unsought, sought = self._predict(may_skip=not is_hard)
         followed = [
             sighting
-            for sighting in self._sightings(self._follow(image, sought), pixels)
+            for sighting in self._sightings(self._follow(image, sought, is_hard), pixels)
             if sighting.evidence >= recipe.CLEAR_EVIDENCE or not self._background.fills(sighting.box)
         ]
-        is_whole = found is not None
         if found is None:
-            known = [sighting.box for sighting in followed] + [track.box for track in unsought]
-            found = self._search_some(image, known)
+            found = self._search_some(image, unsought, followed, is_fast)
         searched = self._sightings(found, pixels)
-        self._tracks.advance(without_repeats(searched, followed), unsought, size, is_whole)
+        self._tracks.advance(without_repeats(searched, followed), unsought, size_of(image), is_whole)
         for sighting in searched:
             self._search.spare(sighting.box)
             if self._background.fills(sighting.box):
                 self._background.forget(sighting.box)
         if self._frames % recipe.ROUND == 0:
             self._background.learn(track.box for track in self._tracks)
-        return self._report(size)
 
     def _predict(self, may_skip: bool) -> tuple[list[Track], list[Box]]:
-        """Moves the tracks on. Gives those that are taken to be in view without a look, and the boxes to look at."""
+        """Moves the tracks on. Gives those that are taken to be in view unseen, and the boxes to look at."""
         unsought, sought = [], []
         is_quiet_frame = may_skip and self._frames % 2 == 1
         for track in self._tracks:
@@ -102,6 +112,7 @@ class Follower:
             track.predict(self._changes.shift)
             if not track.misses:
                 if is_quiet_frame and track.is_steady:
+                    track.sightings += 1
                     unsought.append(track)
                 else:
                     sought.append(track.box)
@@ -113,21 +124,35 @@ class Follower:
                 sought.append(track.box)
         return unsought, sought
 
-    def _follow(self, image: Image, boxes: list[Box]) -> Detections:
+    def _follow(self, image: Image, boxes: list[Box], is_hard: bool) -> Detections:
+        """In a hard scene, objects that were not where they should be get a second, better centred look."""
         if not boxes:
             return self._nothing
-        return self._detector.follow(
-            image, np.array(boxes, np.float64), self._threshold - recipe.LENIENCE, self._limits
-        )
+        least = self._threshold - recipe.LENIENCE
+        found = self._detector.follow(image, np.array(boxes, np.float64), least, self._limits)
+        if is_hard and len(found):
+            is_off = np.array(
+                [all(iou(seen, box) < recipe.CENTRED_IOU for box in boxes) for seen in found.boxes.tolist()]
+            )
+            if is_off.any():
+                again = self._detector.follow(
+                    image, found.boxes[is_off].astype(np.float64), least, self._limits
+                )
+                return Detections.joined([found[~is_off], again])
+        return found
 
-    def _search_some(self, image: Image, known: list[Box]) -> Detections:
-        places = self._search.next_places(known)
-        if missed := [
+    def _search_some(
+        self, image: Image, unsought: list[Track], followed: list[Sighting], is_fast: bool
+    ) -> Detections:
+        known = [each.box for each in (*unsought, *followed)]
+        places = self._search.next_places(known, recipe.FAST_ROUND if is_fast else recipe.ROUND)
+        strays = [
             track.box
             for track in self._tracks
-            if track.misses == 1 and track.id and track.sightings < recipe.SURE_SIGHTINGS
-        ]:
-            places += np.hstack(Places.around(np.array(missed, np.float64), recipe.RESCUE_MOVE)).tolist()
+            if track.may_stray and not any(iou(track.box, box) >= recipe.LEAST_IOU for box in known)
+        ]
+        if strays:
+            places += np.hstack(Places.around(np.array(strays, np.float64), recipe.RESCUE_MOVE)).tolist()
         if not places:
             return self._nothing
         rows = np.array(places, np.float64)

@@ -25,20 +25,26 @@ CUT_CORRELATION = 0.6
 
 # What changed is searched once in a round of this many frames, and no frame takes more than its share.
 ROUND = 4
+# Where objects are fast, frames are probably far apart, so a round that has little to do ends sooner.
+FAST_ROUND = 2
 # A change is worth a search if it is this share of the cell's brightness. Shadows and clouds do less.
 CLEAR_CHANGE = 0.15
-# Fainter changes, and those within known objects, wait for one round in this many.
-THOROUGH_ROUNDS = 24
-# Faint ones are also searched after this many rounds with nothing else to do.
-IDLE_ROUNDS = 2
+# Lesser changes, and those within known objects, wait for a thorough round. That is one in so many, and any
+# that follows so many with nothing to do.
+THOROUGH_ROUNDS, IDLE_ROUNDS = 24, 2
 # A known object accounts for changes up to this share of its size outside its box: limbs, bags and shadow.
 OWN_MARGIN = 0.25
 # An object changes at least this share of some area of the smallest object's size.
 LEAST_CHANGE = 0.5
-# Its side is at most this many times the length of the change that it made.
+# A thorough round has these in place of CLEAR_CHANGE and LEAST_CHANGE.
+FAINT_PATCH = 0.0, 0.3
+# An object's side is at most this many times the length of the change that it made.
 MOST_SIDE = 1.0
-# A new object has no speed yet. If it is missed, it is sought this many of its widths and heights away.
-RESCUE_MOVE = 0.6
+# An object that is new, or moves this far in a frame, is hard to predict. If it is not where it should be,
+# it is sought this many of its widths and heights away.
+FAST, RESCUE_MOVE = 0.18, 0.6
+# After this many frames in which nothing happened, all has been searched, and the last result stands.
+SETTLING = (IDLE_ROUNDS + 5) * ROUND
 
 # Belief in a track: the sum of its scores, each capped
 
@@ -57,7 +63,7 @@ TRAVELLED, TRAVEL_BONUS = 1.0, 2.0
 
 # These shares of a sighting's surprise go into the place and the size. The first grows with the object's
 # speed, since prediction is poor where frames are far apart. The velocity's share is a factor of its square.
-PLACE_GAIN, PLACE_GAIN_PER_SPEED, SIZE_GAIN, VELOCITY_GAIN = 0.45, 1.5, 0.2, 0.45
+PLACE_GAIN, PLACE_GAIN_PER_SPEED, SIZE_GAIN, VELOCITY_GAIN = 0.45, 2.0, 0.2, 0.5
 # A track is steady if it is believed in this much, and its sightings have lately been this near to its
 # predictions. It is then looked at in every other frame only.
 STEADY_BELIEF, STEADY_SURPRISE = 20.0, 0.1
@@ -74,6 +80,8 @@ LOST_LOOKS = 4
 
 # Boxes that overlap by more than this IoU are one object.
 SAME_IOU = 0.55
+# A look was well centred if its result overlaps the prediction by this IoU.
+CENTRED_IOU = 0.75
 # A sighting continues a track from this IoU with its prediction.
 LEAST_IOU = 0.25
 # From this IoU, and for so many frames, a lost object is known again whatever its colours.

@@ -15,12 +15,12 @@ Place = tuple[float, float, float, float, float, float]  # a row of Places: its 
 
 
 class Search:
-    """Works in rounds. Each takes what changed since it was last searched, and deals that out to its frames."""
+    """Works in rounds. Each deals out to its frames what has changed since it was last searched."""
 
     def __init__(self, changes: Changes, smallest: tuple[float, float]) -> None:
         """The latest frame has been searched in full. `smallest` is the least width and height sought."""
         self._changes, self._smallest = changes, smallest
-        width, height = (max(round(side / changes.cell), 1) for side in smallest)
+        width, height = (max(round(side / changes.cell), 1) for side in map(min, smallest, changes.size))
         self._footprint = np.ones((height, width), np.uint8)
         self._searched = changes.means.copy()  # each cell as it was when last searched
         self._before = self._searched.copy()  # the same, before this round
@@ -28,11 +28,11 @@ class Search:
         self._frames = self._rounds = self._idle_rounds = 0
         self._is_everywhere = False
 
-    def next_places(self, known: Iterable[Sequence[float]]) -> list[Place]:
+    def next_places(self, known: Iterable[Sequence[float]], round_frames: int) -> list[Place]:
         """Those for the latest frame, in which the `known` boxes are accounted for."""
         self._frames += 1
         self._is_everywhere |= self._changes.is_widespread
-        if not self._batches and self._frames >= recipe.ROUND:
+        if not self._batches and self._frames >= round_frames:
             self._start_round(known)
         return self._batches.pop() if self._batches else []
 
@@ -57,12 +57,12 @@ class Search:
     def _changed_places(self, known: Iterable[Sequence[float]]) -> list[Place]:
         """One for each patch of changed cells that could be an object. Its cells then count as searched."""
         changes, cell = self._changes, self._changes.cell
-        is_thorough = self._rounds % recipe.THOROUGH_ROUNDS == 0
-        share = 0 if is_thorough or self._idle_rounds >= recipe.IDLE_ROUNDS else recipe.CLEAR_CHANGE
-        changed = changes.differ(changes.means, self._searched, share).view(np.uint8)
+        is_thorough = self._rounds % recipe.THOROUGH_ROUNDS == 0 or self._idle_rounds >= recipe.IDLE_ROUNDS
+        contrast, share = recipe.FAINT_PATCH if is_thorough else (recipe.CLEAR_CHANGE, recipe.LEAST_CHANGE)
+        changed = changes.differ(changes.means, self._searched, contrast).view(np.uint8)
         for box in () if is_thorough or changes.is_busy else known:
             changed[changes.cells_of(box, recipe.OWN_MARGIN)] = 0
-        least_count = max(recipe.LEAST_CHANGE * self._footprint.size, min(self._footprint.size, 2))
+        least_count = max(share * self._footprint.size, min(self._footprint.size, 2))
         if cv2.countNonZero(changed) < least_count:
             return []
         counts = cv2.boxFilter(

@@ -53,6 +53,12 @@ class Track:
         return math.hypot(*self._velocity) / math.sqrt(self.box[2] * self.box[3])
 
     @property
+    def may_stray(self) -> bool:
+        """Whether the object may well be out of reach of a look at its predicted box."""
+        is_unpredictable = self.sightings < recipe.SURE_SIGHTINGS or self.speed > recipe.FAST
+        return self.is_shown and self.misses <= 1 and is_unpredictable
+
+    @property
     def points(self) -> Array | None:
         """The last that were seen, moved along with the box since then."""
         if self.last.points is None or not self._unseen:

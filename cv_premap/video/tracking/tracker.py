@@ -22,7 +22,7 @@ class Tracker:
     `max_size` and `region` are those of `detect`. A hidden object keeps its id for up to `patience` frames.
     """
 
-    _is_smoothed = True
+    _is_thorough = False
 
     def __init__(
         self,
@@ -39,7 +39,7 @@ class Tracker:
         if frames < 0:
             raise InputError(f"patience must be a number of frames from 0 up, not {patience}")
         self._region = None if region is None else as_region(region)
-        self._follower = Follower(detector_of(as_classifier(model).model), *search, frames, self._is_smoothed)
+        self._follower = Follower(detector_of(as_classifier(model).model), *search, frames, self._is_thorough)
 
     @raises_cv2_errors
     def update(self, frame: Any) -> Detections:
@@ -58,7 +58,7 @@ class Tracker:
 class ThoroughTracker(Tracker):
     """For frames that have each been searched in full. It adds to what was found, and takes nothing away."""
 
-    _is_smoothed = False
+    _is_thorough = True
 
     def link(self, image: Image, found: Detections) -> Detections:
         """`found` with ids, and with the known objects that it lacks."""

@@ -11,8 +11,9 @@ from cv_premap.video.tracking.track import Box, Sighting, Track
 
 
 class Tracks:
-    def __init__(self, patience: int, is_smoothed: bool) -> None:
-        self._patience, self._is_smoothed = patience, is_smoothed
+    def __init__(self, patience: int, is_thorough: bool) -> None:
+        """`is_thorough` reports every sighting of a track, and does not smooth it."""
+        self._patience, self._is_thorough = patience, is_thorough
         self._tracks: list[Track] = []
         self._last_id = 0
 
@@ -37,7 +38,7 @@ class Tracks:
         for track in self._tracks:
             if track in matched:
                 sighting = sightings[matched[track]]
-                track.see(sighting, not is_covered(sighting.box, boxes, 0.15), self._is_smoothed)
+                track.see(sighting, not is_covered(sighting.box, boxes, 0.15), not self._is_thorough)
             elif track not in unsought:
                 track.miss()
         taken, seen = set(matched.values()), [track for track in self._tracks if not track.misses]
@@ -55,7 +56,7 @@ class Tracks:
 
     def _is_shown(self, track: Track, in_front: list[Box], size: Size) -> bool:
         if not track.misses:
-            return track.belief >= 0 if track.id else track.is_sure
+            return (track.belief >= 0 or self._is_thorough) if track.id else track.is_sure
         if (
             not track.is_shown
             or track.sightings < recipe.SURE_SIGHTINGS
