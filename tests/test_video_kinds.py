@@ -58,16 +58,30 @@ def test_a_cut_gif_is_reported(capsys):
     assert detect("a.gif") == 1 and "error: a.gif: " in capsys.readouterr().err
 
 
-def test_an_avi_padded_with_empty_frames_keeps_its_true_rate():
+def write_padded_avi(paddings):
+    """At 600 frames a second, with so many empty frames after each true one."""
+
     def chunk(kind, data):
         return kind + struct.pack("<I", len(data)) + data + bytes(len(data) % 2)
 
     write_video("plain.avi", 1)
     header = bytearray(Path("plain.avi").read_bytes().partition(b"movi")[0][12:-8])
     struct.pack_into("<4I", header, header.index(b"strh") + 28, 1, 600, 0, 1200)  # scale, rate, start, length
-    frames = [chunk(b"00dc", cv2.imencode(".jpg", blob_scene(n))[1].tobytes()) for n in range(20)]
-    movie = chunk(b"LIST", b"movi" + b"".join(frame + chunk(b"00dc", b"") * 59 for frame in frames))
+    frames = [chunk(b"00dc", cv2.imencode(".jpg", blob_scene(n))[1].tobytes()) for n in range(len(paddings))]
+    padded = (frame + chunk(b"00dc", b"") * count for frame, count in zip(frames, paddings, strict=True))
+    movie = chunk(b"LIST", b"movi" + b"".join(padded))
     Path("padded.avi").write_bytes(chunk(b"RIFF", b"AVI " + header + movie))
+
+
+def test_a_video_that_slows_down_later_is_drawn_at_its_mean_rate():
+    write_padded_avi([0] * 20 + [58] * 11)
+    assert detect("padded.avi --draw out.mp4") == 0
+    assert len(read_video("out.mp4")) == 31
+    assert cv2.VideoCapture("out.mp4").get(cv2.CAP_PROP_FPS) == pytest.approx(30 / (610 / 600), rel=0.01)
+
+
+def test_an_avi_padded_with_empty_frames_keeps_its_true_rate():
+    write_padded_avi([59] * 20)
     assert detect("padded.avi --draw out.mp4") == 0
     assert column("time") == [number / 10 for number in range(20)]
     assert cv2.VideoCapture("out.mp4").get(cv2.CAP_PROP_FPS) == 10 and len(read_video("out.mp4")) == 20

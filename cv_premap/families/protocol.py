@@ -78,7 +78,10 @@ class Detector(Protocol):
         """The objects at these places, best first, at a cost that follows their area. Boxes may be floats."""
 
     def follow(self, image: Image, boxes: Floats, min_score: float, limits: SizeLimits) -> Detections:
-        """The objects that are about where these boxes are, in no order. Some may be given twice."""
+        """The objects that are about where these boxes are, in no order.
+
+        Some may be given twice, or have outgrown the limits.
+        """
 
     def multi_scale(
         self, image: Image, scale_factor: float, min_neighbors: int, min_size: Size, max_size: Size

@@ -47,6 +47,7 @@ class RefinerRunner:
         self.refiner = refiner
         self._network = _compiled(refiner)
         self._workspace_kind = kernels.network.Workspace
+        self._crop = np.array(refiner.crop, np.float32)
         self._box_pixels = refiner.crop[0] / refiner.span[0], refiner.crop[1] / refiner.span[1]
         self._crops_per_thread = max(_MULTIPLICATIONS_PER_THREAD // refiner.multiplications, 1)
 
@@ -79,9 +80,9 @@ class RefinerRunner:
         boxes = boxes.astype(np.float64, copy=False)
         frames = placing.frames_around(boxes, self._box_pixels, pyramid.octaves(), pyramid.planes)
         if pyramid.is_on_demand:
-            octaves = placing.octaves_for(boxes[:, 2:] / self._box_pixels, len(pyramid.octaves()))
-            spans = boxes[:, 2:] * self.refiner.span / (1 << octaves)[:, None]
-            pyramid.demand(octaves, frames["centre"].astype(np.float64), spans)
+            pyramid.demand(
+                frames["start"], frames["centre"], (frames["across"] + frames["down"]) * self._crop
+            )
         pixels = memoryview(pyramid)
         outputs = np.empty((len(boxes), len(self.refiner.layers[-1].gains)), np.float32)
 

@@ -51,6 +51,19 @@ def frame_times(capture: cv2.VideoCapture) -> Iterator[float]:
         seconds += step
 
 
+def mean_rate(path: str) -> float | None:
+    """Frames a second over a whole file, if its packets tell. They need no decoding."""
+    capture = cv2.VideoCapture(os.path.abspath(path), cv2.CAP_FFMPEG, [cv2.CAP_PROP_FORMAT, -1])
+    try:
+        duration = (stated_count(capture) or 0) / stated_rate(capture)
+        times = [capture.get(cv2.CAP_PROP_POS_MSEC) / 1000 for _ in iter(capture.grab, False)]
+    finally:
+        capture.release()
+    span = max(times, default=0) - min(times, default=0)
+    # Times that outrun the stated duration have jumped, as they do in joined recordings.
+    return (len(times) - 1) / span if 0 < span <= duration + 1 else None
+
+
 def upright_reader(capture: cv2.VideoCapture) -> Callable[[], Image | None]:
     """A `read` that turns frames as a player would. OpenCV does not in 4.11, and goes backwards in 4.6."""
     rotation = _ROTATIONS.get(_CLOCKWISE * round(capture.get(cv2.CAP_PROP_ORIENTATION_META)) % 360)

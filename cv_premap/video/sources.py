@@ -16,6 +16,7 @@ from cv_premap.datasets.images import read_image, read_pages
 from cv_premap.errors import InputError
 from cv_premap.video.captures import (
     frame_times,
+    mean_rate,
     open_file,
     stated_count,
     stated_rate,
@@ -35,6 +36,7 @@ NUMBER_FIELD = re.compile(r"%\d*d")
 _LEAST_JUMP = 40  # frames; a jump decodes from the key frame before its goal, so a shorter one saves nothing
 _RETRIES = 1000  # unreadable frames to pass over in search of a good one
 _TESTED, _MEASURED = 12, 300  # frames whose times test the header's rate, and then replace it
+_SLOWER = 0.98  # of the header's rate; a mean rate above this differs only by rounding
 EXACT_SUFFIXES = (".mp4", ".m4v", ".mov")  # their headers list every frame, so count and rate are true
 
 
@@ -75,7 +77,8 @@ class VideoReader(FrameSource):
             remaining = (next(clock) for _ in iter(capture.grab, False))
             times = list(itertools.islice(remaining, _TESTED))
             if len(times) < 2 or abs(times[-1] * self._stated_rate - (len(times) - 1)) < 0.5:
-                return self._stated_rate
+                rate = mean_rate(self.name)  # it may still slow down later
+                return rate if rate and rate < _SLOWER * self._stated_rate else self._stated_rate
             times += itertools.islice(remaining, _MEASURED - _TESTED)
             return (len(times) - 1) / times[-1]
         finally:

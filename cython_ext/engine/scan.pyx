@@ -129,14 +129,17 @@ cdef class Pyramid:
             across, down = self.levels[k].width // TILE_WIDTH + 1, self.levels[k].height // TILE_HEIGHT + 1
             self.made[k].assign(across * down, False)
 
-    def demand(self, const int[:] levels, const double[:, :] centres, const double[:, :] sizes):
-        """Makes a rectangle for each row, in the pixels of that row's level."""
+    def demand(self, const int64_t[:] starts, const float[:, :] centres, const float[:, :] sizes):
+        """Makes a rectangle for each row, in the pixels of the level that has this first byte."""
         cdef Py_ssize_t i
-        for i in range(levels.shape[0]):
-            self.fill_around(
-                levels[i], centres[i, 0] - sizes[i, 0] / 2, centres[i, 1] - sizes[i, 1] / 2,
-                centres[i, 0] + sizes[i, 0] / 2, centres[i, 1] + sizes[i, 1] / 2,
-            )
+        cdef int k
+        for i in range(starts.shape[0]):
+            for k in range(self.level_count):
+                if self.levels[k].pixels - self.levels[0].pixels == starts[i]:
+                    self.fill_around(
+                        k, centres[i, 0] - sizes[i, 0] / 2, centres[i, 1] - sizes[i, 1] / 2,
+                        centres[i, 0] + sizes[i, 0] / 2, centres[i, 1] + sizes[i, 1] / 2,
+                    )
 
     cdef void fill_layer(self, const Layer* layer) noexcept nogil:
         # A gradient reads one pixel further.

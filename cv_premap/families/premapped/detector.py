@@ -111,7 +111,7 @@ class PremappedDetector:
         pyramid = self.grid.octaves(image)
         pyramid.make_on_demand()
         known = Detections(boxes, np.full(len(boxes), self._pass_score), names=self.model.names)
-        return fit_to_limits(self.refiner.follow(pyramid, known, min_score), limits)
+        return self.refiner.follow(pyramid, known, min_score)
 
     def plan(self, image_size: Size, scale_step: float, limits: SizeLimits) -> LayerPlan:
         """The layers to scan. `grid.pyramid(image, plan.layers)` makes their pyramid, if there are any."""

@@ -11,7 +11,7 @@ from cv_premap.engine.clipping import round_and_clip
 from cv_premap.engine.grid import size_of
 from cv_premap.engine.places import Places
 from cv_premap.engine.pyramid import as_pixels
-from cv_premap.engine.sizes import SizeLimits, limit_sizes
+from cv_premap.engine.sizes import SizeLimits, fit_to_limits
 from cv_premap.families.protocol import Detector
 from cv_premap.video.tracking import recipe
 from cv_premap.video.tracking.background import Background
@@ -144,7 +144,7 @@ class Follower:
     def _search_some(
         self, image: Image, unsought: list[Track], followed: list[Sighting], is_fast: bool
     ) -> Detections:
-        known = [each.box for each in (*unsought, *followed)]
+        known = [track.box for track in unsought] + [sighting.box for sighting in followed]
         places = self._search.next_places(known, recipe.FAST_ROUND if is_fast else recipe.ROUND)
         strays = [
             track.box
@@ -193,7 +193,7 @@ class Follower:
             None if self._nothing.angles is None else np.array([track.last.angle for track in shown]),
             np.array([track.id for track in shown], np.int64),
         )
-        return found if all_fit else round_and_clip(limit_sizes(found, self._limits), size)
+        return found if all_fit else round_and_clip(fit_to_limits(found, self._limits), size)
 
     def _fits(self, box: Box, size: Size) -> bool:
         (x, y, width, height), (least, most) = box, self._limits
