@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 
 import cv2
 import numpy as np
@@ -24,6 +25,7 @@ from timing import (
 
 import cv_premap
 from cv_premap import kernels
+from cv_premap.families.files import forget_loaded
 from cv_premap.families.model_paths import stock_folders
 
 HAAR_NAMES = ("frontalface_default", "frontalface_alt", "frontalface_alt2", "fullbody", "eye")
@@ -37,15 +39,18 @@ def main() -> None:
         "--lbp", default="lbpcascade_frontalface.xml", help="that stock file; no wheel has it"
     )
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument(
+        "--no-1080p", action="store_true", help="leave out the large frames, which take longest"
+    )
     args = parser.parse_args()
     paths = [cv_premap.model_path(name) for name in (*HAAR_NAMES, args.lbp)]
     photos = varied_photos(args.photos, args.count)
     print(f"{describe_machine()}, {kernels.active()}")
     parts = {
-        "frames": lambda: time_frames(paths, photos, 1, args.rounds),
-        "threads": lambda: time_frames(paths, photos, 2, args.rounds),
-        "calls": lambda: time_calls(photos[len(photos) // 2], args.rounds),
-        "loading": lambda: time_loading(Path(paths[-1]), args.rounds),
+        "frames": lambda: time_frames(paths, photos, 1, args.rounds, not args.no_1080p),
+        "threads": lambda: time_frames(paths, photos, 2, args.rounds, not args.no_1080p),
+        "calls": lambda: time_calls(photos, args.rounds),
+        "loading": lambda: time_loading(Path(paths[-1]), photos[len(photos) // 2], args.rounds),
         "grouping": lambda: time_grouping(args.rounds),
     }
     for part in args.parts:
@@ -77,10 +82,12 @@ def time_detection(
     return [1000 * part / len(images) for part in seconds]
 
 
-def frames_of(photo: np.ndarray) -> dict[str, np.ndarray]:
+def frames_of(photo: np.ndarray, with_large: bool) -> dict[str, np.ndarray]:
     """Enlarging a small photo smooths it, so the large frame is also made of mirrored copies."""
     (width, height), (large_width, large_height) = FRAME_SIZES
     small = frame_of(photo, (width, height))
+    if not with_large:
+        return {f"{width}x{height}": small}
     return {
         f"{width}x{height}": small,
         f"{large_height}p scaled": frame_of(photo, (large_width, large_height)),
@@ -90,10 +97,12 @@ def frames_of(photo: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def time_frames(paths: Sequence[str], photos: Sequence[np.ndarray], threads: int, rounds: int) -> None:
+def time_frames(
+    paths: Sequence[str], photos: Sequence[np.ndarray], threads: int, rounds: int, with_large: bool
+) -> None:
     set_threads(threads)
     clock = time.process_time if threads == 1 else time.perf_counter
-    frames = [frames_of(photo) for photo in photos]
+    frames = [frames_of(photo, with_large) for photo in photos]
     titles = [title for kind in frames[0] for title in (f"{kind}: cv2 ms", "Ours ms", "Speed-up")]
     print_row([f"Defaults, {threads} thread{'s' * (threads > 1)}", *titles, "Least speed-up"], header=True)
     every = []
@@ -109,13 +118,14 @@ def time_frames(paths: Sequence[str], photos: Sequence[np.ndarray], threads: int
     print(f"\nGeometric mean: {geometric_mean(every):.1f} times as fast")
 
 
-def time_calls(photo: np.ndarray, rounds: int) -> None:
+def calls_on(photo: np.ndarray) -> list[tuple[str, str, list[np.ndarray], tuple[object, ...]]]:
+    """Each call's title, cascade and images, and its scaleFactor, minNeighbors and minSize."""
     grey = cv2.cvtColor(frame_of(photo, (640, 480)), cv2.COLOR_BGR2GRAY)
     frame_4k = frame_of(photo, (3840, 2160))
     grey_4k = cv2.cvtColor(frame_4k, cv2.COLOR_BGR2GRAY)
     # More sizes than any cache holds.
-    changing = [grey[: 100 + index, : 260 - index] for index in range(100)]
-    calls = [
+    changing = [grey[: 115 + index, : 235 - index] for index in range(70)]
+    return [
         ("640x480, scaleFactor 1.3, minNeighbors 5", "frontalface_default", [grey], (1.3, 5, (0, 0))),
         ("4K colour, minSize 300", "frontalface_default", [frame_4k], (1.1, 3, (300, 300))),
         ("4K colour, minSize 1000", "frontalface_default", [frame_4k], (1.1, 3, (1000, 1000))),
@@ -124,21 +134,43 @@ def time_calls(photo: np.ndarray, rounds: int) -> None:
         ("Eyes in a 30x30 slice", "eye", [grey[200:230, 250:280]], (1.1, 3, (0, 0))),
         ("A new size at every call, about 200x150", "frontalface_default", changing, (1.1, 3, (0, 0))),
     ]
-    print_row(["Call", "cv2 ms", "Ours ms", "Speed-up"], header=True)
-    for title, name, images, values in calls:
-        arguments = dict(zip(("scaleFactor", "minNeighbors", "minSize"), values, strict=True))
-        theirs, ours = time_detection(cv_premap.model_path(name), images, rounds, **arguments)
-        print_row([title, theirs, ours, theirs / ours])
 
 
-def time_loading(lbp: Path, rounds: int) -> None:
+def time_calls(photos: Sequence[np.ndarray], rounds: int) -> None:
+    print_row(["Call", "cv2 ms", "Ours ms", "Speed-up", "Least", "Greatest"], header=True)
+    for calls in zip(*map(calls_on, photos), strict=True):
+        times = []
+        for _, name, images, values in calls:
+            arguments = dict(zip(("scaleFactor", "minNeighbors", "minSize"), values, strict=True))
+            times.append(time_detection(cv_premap.model_path(name), images, rounds, **arguments))
+        theirs, ours = map(geometric_mean, zip(*times, strict=True))
+        ratios = [slow / quick for slow, quick in times]
+        print_row([calls[0][0], theirs, ours, theirs / ours, min(ratios), max(ratios)])
+
+
+def time_loading(lbp: Path, photo: np.ndarray, rounds: int) -> None:
     paths = {path.name: path for folder in stock_folders()[::-1] for path in folder.glob("*.xml")}
     paths |= {path.name: path for path in lbp.parent.glob("lbpcascade_*.xml")}
-    print_row(["Loading", "cv2 ms", "Ours ms", "Ours / cv2"], header=True)
+    print_row(["Loading", "cv2 ms", "Ours ms", "Ours / cv2", "Again, microseconds"], header=True)
     for name, path in sorted(paths.items()):
-        loads = (partial(module.CascadeClassifier, str(path)) for module in (cv2, cv_premap))
-        theirs, ours = side_by_side(*loads, rounds=rounds + 2)
-        print_row([name, 1000 * theirs, 1000 * ours, ours / theirs])
+        loads = cv2.CascadeClassifier, load_afresh, cv_premap.CascadeClassifier
+        theirs, ours, again = side_by_side(*(partial(load, str(path)) for load in loads), rounds=rounds + 2)
+        print_row([name, 1000 * theirs, 1000 * ours, ours / theirs, 1e6 * again])
+    print_row(["Loading again for every photo, and detecting", "cv2 ms", "Ours ms", "Speed-up"], header=True)
+    for size in ((320, 240), (640, 480)):
+        arguments = cv_premap.model_path("frontalface_default"), frame_of(photo, size)
+        calls = (partial(load_and_detect, module, *arguments) for module in (cv2, cv_premap))
+        theirs, ours = side_by_side(*calls, rounds=rounds)
+        print_row([f"{size[0]}x{size[1]}", 1000 * theirs, 1000 * ours, theirs / ours])
+
+
+def load_afresh(path: str) -> None:
+    forget_loaded()
+    cv_premap.CascadeClassifier(path)
+
+
+def load_and_detect(module: ModuleType, path: str, image: np.ndarray) -> None:
+    module.CascadeClassifier(path).detectMultiScale(image)
 
 
 def time_grouping(rounds: int) -> None:
