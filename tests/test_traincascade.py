@@ -328,3 +328,8 @@ def test_a_run_that_opencv_left_resumes(run, shared, out):
     log = run("-w 20 -h 20 -numStages 17 -minHitRate 0.97999", **sources).out
     assert "Stages 0-16 are loaded" in log and stage_count(out) == 17 and "may have seen" in log
     assert not cv2.CascadeClassifier(str(out / "cascade.xml")).empty()
+
+
+@pytest.mark.parametrize(("words", "value"), [("-refine 0", 0), ("-refine 1", 1), ("-refine -seed 3", 1)])
+def test_the_refiner_is_switched_off_and_on(words, value):
+    assert parse_flags(words.split(), traincascade.flags()).values["refine"] == value

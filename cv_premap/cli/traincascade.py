@@ -101,8 +101,9 @@ def _flag_for(name: str) -> Flag:
     ]
     is_for_all = entry.families == SETTINGS["feature_type"].families
     text = entry.help if is_for_all else f"{'/'.join(entry.families)}: {entry.help}"
-    if entry.rule.kind is None and "True" in by_default:
-        return Flag(entry.flag, name, int, f"{text} (on by default; 0 is off)", "[0|1]", bare=1)
+    if entry.rule.kind is None and by_default.keys() != {"False"}:
+        default = "on by default; 0 is off" if "True" in by_default else "default: automatic"
+        return Flag(entry.flag, name, int, f"{text} ({default})", "[0|1]", bare=1)
     if entry.rule.kind is not None:
         text += f" (default: {', '.join(defaults)})"
     old_names = (_HAARTRAINING_NAMES[name],) if name in _HAARTRAINING_NAMES else ()
