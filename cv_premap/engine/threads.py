@@ -67,6 +67,8 @@ def _forget_pool() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_pool)
+# OpenCV sets its own pool up at the first such call, under a lock that a fork must not catch held.
+cv2.getNumThreads()
 
 
 def setNumThreads(nthreads: int) -> None:

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 from cv_premap.arrays import Floats, Image, Ints, Size
 from cv_premap.detections import Detections
 from cv_premap.engine.grid import WindowGrid
-from cv_premap.engine.places import Places
 from cv_premap.engine.sizes import SizeLimits
 from cv_premap.families.description import Section, Shape
 from cv_premap.families.metadata import Options
 
 if TYPE_CHECKING:
+    from cv_premap.engine.places import Places
     from cv_premap.kernels.scan import Scanner
 
 
