@@ -1,6 +1,9 @@
 """The refiner's arithmetic in plain NumPy: its crops, and its network in detection and in training."""
 
+from dataclasses import replace
+
 import numpy as np
+from premap_twin import random_model
 
 from cv_premap.refiner.model import NetworkLayer, Refiner
 from cv_premap.refiner.outputs import Heads
@@ -17,6 +20,15 @@ def random_refiner(rng, crop=(24, 16), heads=None, hidden=((16, 2), (48, 1), (32
         weights = rng.integers(-127, 128, (inputs, shape.channels))
         layers.append(NetworkLayer(shape.stride, weights, gains, rng.normal(0, 0.3 * unit, shape.channels)))
     return Refiner(crop, (1.3, 1.5), heads, tuple(layers))
+
+
+def two_step_model(seed, names=("a", "b", "c"), point_count=2, has_angles=True, **cascade):
+    """A random cascade that proposes boxes to a tiny random refiner."""
+    heads = Heads(len(names), point_count, has_angles)
+    refiner = random_refiner(np.random.default_rng(seed), (8, 12), heads, ((16, 2), (16, 1), (16, DENSE)))
+    refiner = replace(refiner, cue_weights=(0.7, 0.3, 0.1, 0.2, 0.0))
+    model = random_model(seed, **cascade)
+    return replace(model, names=tuple(names), refiner=refiner, proposal_density=500.0, scale_step=2**0.5)
 
 
 def network_input(planes, frame, crop):

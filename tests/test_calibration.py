@@ -8,7 +8,7 @@ import pytest
 import cv_premap
 from cv_premap.datasets.street import make_scene
 from cv_premap.evaluation import score_detections
-from cv_premap.families.premapped.training import recipe, run
+from cv_premap.families.premapped.training import one_step, recipe
 from cv_premap.families.premapped.training.calibration import calibrated, score_exceeded
 
 
@@ -30,7 +30,7 @@ def trained(scenes):
         return result
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(run, "calibrated", spy)
+        patch.setattr(one_step, "calibrated", spy)
         quick = {"num_stages": 15, "num_neg": 400, "augment": 6, "num_features": 20, "max_weak_count": 12}
         return cv_premap.train(scenes[:40], feature_type="HOG", refine=False, **quick), *scores
 

@@ -12,14 +12,15 @@ import cv2
 import numpy as np
 import premap_twin as twin
 import pytest
+from refiner_twin import random_refiner, two_step_model
 from stock_samples import accept_everything, needs_stock, portrait
 
 from cv_premap import CascadeClassifier, InputError, setNumThreads
 from cv_premap.datasets.images import read_image
-from cv_premap.engine import scan
+from cv_premap.engine import scan, suppression
 from cv_premap.families.files import load_cascade, save_cascade
-from cv_premap.families.premapped import detector as premapped
 from cv_premap.families.premapped.model import NEVER
+from cv_premap.refiner.outputs import Heads
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the memory cap needs Linux")
 
@@ -68,6 +69,11 @@ def test_a_gzip_bomb(cap, tmp_path):
         (twin.random_model(0), "<padding>6 8", "<padding>6 80000", "from 0 to 1024"),
         (twin.random_model(0), "<firstScale>1.0", "<firstScale>0.0001", "firstScale must be"),
         (twin.random_model(0), "<scaleStep>1.09", "<scaleStep>1.00000009", "scaleStep must be"),
+        (two_step_model(0), "<crop>8 12", "<crop>8000 12000", "from 8 to 256"),
+        (two_step_model(0), "<crop>8 12", "<crop>256 256", "the crop's pixels"),
+        (two_step_model(0), "<pointCount>2", "<pointCount>2000000000", "from 0 to 256"),
+        (two_step_model(0), "<shape>36 16", "<shape>2000000000 2000000000", "its count needs"),
+        (two_step_model(0), "<proposalDensity>500", "<proposalDensity>50000000", "proposalDensity must be"),
     ],
 )
 def test_a_setting_out_of_range(cap, tmp_path, model, old, new, problem):
@@ -127,6 +133,20 @@ def test_too_much_memory_for_a_row_of_windows(cap):
         classifier.detect(np.zeros((1024, 20_000), np.uint8), max_size=(70, 70))
 
 
+@pytest.mark.parametrize(
+    ("classes", "crop", "hidden"),
+    [(1, (64, 64), [(128, 2), (128, 1), (16, 2)]), (2000, (8, 8), [(16, 2)])],
+    ids=["multiplications", "outputs"],
+)
+def test_too_many_boxes_for_the_refiner(cap, classes, crop, hidden):
+    refiner = random_refiner(np.random.default_rng(0), crop, Heads(classes), hidden)
+    settings = {"proposal_density": 1e5, "proposal_overlap": 1, "scale_step": 2**0.5}
+    classifier = lenient(refiner=refiner, names=tuple(map(str, range(classes))), **settings)
+    cap(200)
+    with pytest.raises(cv2.error, match="boxes are proposed, and the limit"):
+        classifier.detect(FRAME)
+
+
 # These two limits take seconds to reach, so they are lowered.
 
 
@@ -140,7 +160,7 @@ def test_too_much_work(monkeypatch):
 
 
 def test_too_many_boxes_to_merge(monkeypatch):
-    monkeypatch.setattr(premapped, "MAX_COMPARISONS", 50_000_000)
+    monkeypatch.setattr(suppression, "MAX_COMPARISONS", 50_000_000)
     assert len(lenient().detect(FRAME, -math.inf).boxes) > 10
     with pytest.raises(cv2.error, match="comparisons"):
         lenient(overlap=1).detect(FRAME, -math.inf)

@@ -2,20 +2,25 @@
 
 import functools
 import math
+from contextlib import suppress
 
 import numpy as np
 import premap_twin as twin
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from refiner_twin import two_step_model
 from stock_samples import random_cascade
 
-from cv_premap import CascadeClassifier, setNumThreads
+from cv_premap import CascadeClassifier, InputError, Tracker, draw, setNumThreads
 
+seeded = settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 MODELS = {
     "premapped-hog": lambda: twin.random_model(1, grids=[(2, 2), (6, 9)], count=26),
     "premapped-grey": lambda: twin.random_model(2, "CSM", "GREY", [(3, 5)], count=6),
     "premapped-cov": lambda: twin.random_model(3, "MIM", "GREY", [(4, 3)], count=5, feature_type="COV"),
+    "two-steps": lambda: two_step_model(1, grids=[(2, 2), (6, 9)], count=6),
+    "two-steps-grey": lambda: two_step_model(2, ["a"], 0, False, channels="GREY", grids=[(3, 5)], count=6),
     "haar": lambda: random_cascade(np.random.default_rng(1), "HAAR", (9, 12), depth=2),
     "lbp": lambda: random_cascade(np.random.default_rng(2), "LBP", (7, 3)),
     "hog": lambda: random_cascade(np.random.default_rng(3), "HOG", (16, 8)),
@@ -60,11 +65,18 @@ def model_named(name):
     return MODELS[name]()
 
 
+def assert_sound(found, image):
+    corners, sizes = found.boxes[:, :2], found.boxes[:, 2:]
+    assert (corners >= 0).all() and (sizes > 0).all() and (corners + sizes <= image.shape[1::-1]).all()
+    for values in (found.scores, found.points, found.angles):
+        assert values is None or np.isfinite(values).all()
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_shape_strides_and_threads_change_nothing(isa, name):
     classifier, found_any = CascadeClassifier(model_named(name)), []
 
-    @settings(max_examples=50, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+    @settings(seeded, max_examples=50)
     @given(images(), st.sampled_from([None, None, (5, 7), (40, 3)]))
     def check(image, min_size):
         plain = np.array(image, order="C")
@@ -72,12 +84,39 @@ def test_shape_strides_and_threads_change_nothing(isa, name):
         expected = classifier.detect(plain, -math.inf, min_size)
         setNumThreads(3)
         found = classifier.detect(image, -math.inf, min_size)
-        np.testing.assert_array_equal(found.boxes, expected.boxes)
-        np.testing.assert_array_equal(found.scores, expected.scores)
+        np.testing.assert_equal(vars(found), vars(expected))
         np.testing.assert_array_equal(image, plain)
-        corners, sizes = found.boxes[:, :2], found.boxes[:, 2:]
-        assert (corners >= 0).all() and (sizes > 0).all() and (corners + sizes <= image.shape[1::-1]).all()
+        assert_sound(found, image)
         found_any.append(len(found.boxes) > 0)
+
+    check()
+    assert sum(found_any) >= 5
+
+
+numbers = st.integers(-2, 70) | st.sampled_from([0, 1, 0.3, 1e-9, 2**31 - 1, 1e300, math.inf, math.nan])
+limits = st.none() | st.tuples(numbers, numbers)
+regions = st.none() | st.tuples(st.integers(-5, 64), st.integers(-5, 64), numbers, numbers)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("name", ["two-steps", "two-steps-grey"])
+def test_odd_arguments_are_refused_or_give_sound_results(name):
+    classifier, found_any = CascadeClassifier(model_named(name)), []
+
+    @settings(seeded, max_examples=150)
+    @given(images(), numbers | st.just(-math.inf), limits, limits, regions, numbers)
+    def check(image, min_score, min_size, max_size, region, factor):
+        with suppress(InputError):
+            found = classifier.detect(image, min_score, min_size, max_size, region)
+            assert_sound(found, image)
+            found_any.append(len(found) > 0 and draw(image, found).any())
+        with suppress(InputError):
+            tracker = Tracker(classifier, min_score, min_size, max_size, region)
+            for frame in (image, np.roll(image, 2, axis=1), image[::-1]):
+                assert_sound(tracker.update(frame), image)
+        with suppress(InputError):
+            boxes = classifier.detectMultiScale(image, 1 + factor, 0, 0, min_size, max_size)
+            assert np.min(boxes, initial=0) >= 0
 
     check()
     assert sum(found_any) >= 5

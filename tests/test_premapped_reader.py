@@ -12,8 +12,9 @@ import premap_twin as twin
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from refiner_twin import two_step_model
 
-from cv_premap import CascadeClassifier, InputError
+from cv_premap import CascadeClassifier, InputError, Tracker, draw
 from cv_premap.cli.main import main
 from cv_premap.families.files import load_cascade, save_cascade
 from cv_premap.families.premapped.model import CHANNELS, MAPPINGS, mirror_view
@@ -49,10 +50,14 @@ def models(draw):
         draw(st.integers(4, 7)),
         feature_type,
     )
+    names = draw(st.lists(st.text(min_size=1), min_size=1, max_size=3, unique=True))
+    refiner = two_step_model(0, names, draw(st.integers(0, 9)), draw(st.booleans())).refiner
+    proposing = {"proposal_density": draw(st.floats(0, 1e5)), "proposal_score": draw(st.floats(-9, 9))}
     return dataclasses.replace(
         model,
+        **draw(st.sampled_from([{}, {"refiner": refiner, **proposing}])),
         views=(*model.views, mirror_view(model.views[0], feature_type)),
-        names=draw(st.lists(st.text(min_size=1), min_size=1, max_size=3, unique=True)),
+        names=names,
         agreement=draw(st.floats(0, 1)),
         channel_gains=draw(st.tuples(*[st.integers(0, 65535)] * 16)),
         first_scale=draw(st.floats(0.25, 8)),
@@ -130,11 +135,14 @@ def test_detection_takes_its_constants_from_the_model(change):
     assert contents(usual) != contents(changed)
 
 
-@pytest.fixture(params=["HOG", "COV", "version 1"])
+@pytest.fixture(params=["HOG", "COV", "two steps", "version 1"])
 def text(request, tmp_path):
     if request.param == "version 1":
         return gzip.decompress((Path(__file__).parent / "released/cov.xml.gz").read_bytes()).decode()
-    model = twin.random_model(1, "MIM", "GREY", [(4, 5), (3, 3)], 4, request.param)
+    if request.param == "two steps":
+        model = two_step_model(1, grids=[(4, 5)], count=4)
+    else:
+        model = twin.random_model(1, "MIM", "GREY", [(4, 5), (3, 3)], 4, request.param)
     save_cascade(model, tmp_path / "model.xml")
     return (tmp_path / "model.xml").read_text()
 
@@ -164,13 +172,38 @@ def test_an_odd_value_in_any_field_is_refused_or_runs(text, tmp_path):
 def test_every_field_is_needed(text, tmp_path):
     for tag in sorted(set(re.findall(r"<([a-z]\w+)>", text))):
         without = re.sub(f"<{tag}>.*?</{tag}>", "", text, count=1, flags=re.DOTALL)
-        # These three are there for OpenCV, to make it refuse the file.
-        assert is_refused(without, tmp_path / "short.xml") == (tag not in ("stageType", "width", "height")), (
-            tag
-        )
+        # The first three are there for OpenCV, to make it refuse the file.
+        # Without one of the last two, what is left is a model of another kind.
+        is_optional = tag in ("stageType", "width", "height", "proposalDensity", "refiner")
+        assert is_refused(without, tmp_path / "short.xml") != is_optional, tag
 
 
 @settings(seeded, max_examples=20)
 @given(st.floats(0, 0.999))
 def test_a_file_cut_short_is_refused(text, tmp_path, share):
     assert is_refused(text[: int(share * len(text))], tmp_path / "cut.xml")
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@settings(seeded, max_examples=40)
+@given(st.data())
+def test_a_refiner_at_the_ends_of_its_ranges_detects_tracks_and_draws(data):
+    def one_of(*values):
+        return data.draw(st.sampled_from(values))
+
+    model = two_step_model(1, grids=[(4, 5)], count=4)
+    *hidden, last = model.refiner.layers
+    biases = np.array([one_of(0, -1e9, 1e9) for _ in last.biases])
+    last = dataclasses.replace(last, gains=np.full(len(biases), one_of(0, 1, 1e9)), biases=biases)
+    refiner = dataclasses.replace(
+        model.refiner,
+        layers=(*hidden, last),
+        span=(one_of(0.5, 16), one_of(0.5, 16)),
+        cue_weights=tuple(one_of(0, 1e6, -1e6) for _ in range(5)),
+        least_sureness=one_of(-1e6, 1e6),
+    )
+    tracker = Tracker(CascadeClassifier(dataclasses.replace(model, refiner=refiner)), -math.inf)
+    for shift in range(5):
+        found = tracker.update(np.roll(IMAGE, 2 * shift, axis=1))
+        assert np.isfinite(found.scores).all() and (found.boxes >= 0).all()
+        assert draw(IMAGE, found).shape == IMAGE.shape

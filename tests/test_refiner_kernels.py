@@ -1,12 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from premap_twin import texture
-from refiner_twin import network_input, random_refiner, trained_outputs, whole_outputs
+from refiner_twin import network_input, random_refiner, trained_outputs, two_step_model, whole_outputs
 
-from cv_premap import kernels
+from cv_premap import CascadeClassifier, kernels
 from cv_premap.boxes import paired_ious
 from cv_premap.engine import threads
 from cv_premap.engine.pyramid import Colours, make_pyramid
+from cv_premap.engine.sizes import SizeLimits
 from cv_premap.kernels import placing
 from cv_premap.kernels.refiner_records import STYLE
 from cv_premap.refiner.outputs import Heads, angle_targets, degrees_of, moved_boxes
@@ -76,6 +79,16 @@ def test_outputs_are_equal_on_every_instruction_set_and_thread_count():
         kernels.use(before)
     for result in results:
         np.testing.assert_array_equal(result, results[0])
+
+
+def test_no_neighbours_gives_a_box_for_every_proposal():
+    model, image = two_step_model(1, ["a"]), texture(0, 110, 150)
+    classifier = CascadeClassifier(replace(model, min_score=-1e6))
+    detector = classifier.model.detector()
+    plan = detector.plan((150, 110), model.scale_step, SizeLimits())
+    proposals = detector.propose(detector.grid.octaves(image), plan)
+    merged, unmerged = (classifier.detectMultiScale(image, minNeighbors=count) for count in (1, 0))
+    assert len(merged) < len(unmerged) == len(proposals)
 
 
 def test_the_networks_gradients_are_the_numerical_ones(isa):

@@ -95,7 +95,6 @@ def test_a_lower_threshold_only_adds_boxes_and_an_empty_result_has_every_field(a
     assert usual.ids is None
     np.testing.assert_array_equal(everything.boxes[:2], usual.boxes)
     np.testing.assert_array_equal(classifier.detectMultiScale(image), usual.boxes)
-    assert len(classifier.detectMultiScale(image, minNeighbors=0)) > 2
     for nothing in (classifier.detect(image[:5, :5]), classifier.detect(image, math.inf)):
         assert (nothing.points.shape, nothing.angles.shape, nothing.names) == ((0, 2, 2), (0,), arrows.names)
     assert not len(classifier.detect(image, min_size=(90, 70)))

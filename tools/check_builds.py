@@ -34,10 +34,12 @@ from emulated_arm import ARM32, ARM64, Arm
 from timing import print_row
 from wine import Wine
 
+# Tests of the kernels that are built once ask for no instruction set.
+SINGLE_BUILD_TESTS = ("test_storage", "test_suppression", "test_premapped_reader")
 KERNEL_TESTS = [
     path
     for path in sorted(CHECKOUT.glob("tests/test_*.py"))
-    if re.search(r"\bisa\b", path.read_text("utf-8"))
+    if path.stem in SINGLE_BUILD_TESTS or re.search(r"\bisa\b", path.read_text("utf-8"))
 ]
 # Pictures come from whole numbers alone, so that they are the same on every CPU.
 DETECTIONS = """
@@ -45,11 +47,13 @@ import hashlib, math
 import numpy as np
 import cv_premap
 from premap_twin import random_model
+from refiner_twin import two_step_model
 from stock_samples import STOCK_FILES, portrait
 
 image = np.tile(portrait()[::2, ::2], (1, 2, 1))
 stock = [path for path in STOCK_FILES if path.stem.endswith(("frontalface_alt2", "_frontalface", "fullbody"))]
-for model in ["person", random_model(1, "CSM"), random_model(3, feature_type="COV"), *sorted(stock, key=str)]:
+premapped = ["person", random_model(1, "CSM"), random_model(3, feature_type="COV"), two_step_model(5)]
+for model in [*premapped, *sorted(stock, key=str)]:
     found = cv_premap.CascadeClassifier(model).detect(image, min_score=-math.inf)
     print(len(found.boxes), hashlib.sha256(found.boxes.tobytes() + found.scores.tobytes()).hexdigest())
 """

@@ -25,16 +25,19 @@ from pathlib import Path
 import numpy as np
 from commands import CHECKOUT
 
-from cv_premap import CascadeClassifier, InputError, setNumThreads
+from cv_premap import CascadeClassifier, InputError, Tracker, draw, setNumThreads
 from cv_premap.datasets.annotations import read_annotations
 from cv_premap.datasets.images import image_size, read_alpha, read_image, write_image
 from cv_premap.datasets.lists import read_image_list
 from cv_premap.datasets.vec import read_vec, write_vec
+from cv_premap.engine.framing import SquareFraming
+from cv_premap.engine.reduction import Reduction
 from cv_premap.families.files import load_cascade, save_cascade
 
 sys.path.append(str(CHECKOUT / "tests"))
 from annotated_sets import EXPORTS, OBJECTS, write_files, write_sets
 from premap_twin import random_model, texture
+from refiner_twin import two_step_model
 from stock_samples import random_cascade
 
 Seeds = dict[Path, Callable[[Path], object]]  # a file, and what reads it
@@ -128,6 +131,9 @@ def load_and_detect(path: Path) -> None:
     found = classifier.detect(image, -math.inf, random.choice([None, None, (9, 9)]))
     assert (found.boxes >= 0).all() and not np.isnan(found.scores).any()
     classifier.detectMultiScale3(image, random.choice([1.2, 3]), random.randrange(3))
+    tracker = Tracker(classifier)
+    for shift in range(random.choice([0, 3])):
+        draw(image, tracker.update(np.roll(image, 2 * shift, axis=1)))
 
 
 def model_seeds(folder: Path, models: list) -> Seeds:
@@ -163,6 +169,15 @@ def premapped(folder: Path) -> Seeds:
         random_model(5, "CSM", "GREY", [(16, 16), (3, 9)], 4, "COV"),
     ]
     return model_seeds(folder, [dataclasses.replace(model, scale_step=1.5) for model in models])
+
+
+def refiner(folder: Path) -> Seeds:
+    plain = two_step_model(2, ["face"], 0, False, channels="GREY", grids=[(4, 4)], count=4)
+    models = [
+        two_step_model(1, grids=[(3, 5)], count=4),
+        dataclasses.replace(plain, square_framing=SquareFraming(1.1, 0.1), reduction=Reduction(2.0)),
+    ]
+    return model_seeds(folder, models)
 
 
 def vec(folder: Path) -> Seeds:
@@ -213,7 +228,7 @@ def images(folder: Path) -> Seeds:
     return dict.fromkeys(paths, read)
 
 
-TARGETS = {target.__name__: target for target in (opencv, premapped, vec, annotations, images)}
+TARGETS = {target.__name__: target for target in (opencv, premapped, refiner, vec, annotations, images)}
 
 
 def outcome_of(read: Callable[[Path], object], path: Path) -> str:

@@ -35,13 +35,12 @@ def to_tree(refiner: Refiner) -> Tree:
 
 
 def from_tree(tree: Any, class_count: int) -> Refiner:
+    layers = sequence(tree, "layers")[: MAX_LAYERS + 1]  # one too many is enough to be refused
     return Refiner(
         size(tree, "crop"),
         numbers(tree, "span", np.float64, 2),
         Heads(class_count, numbers(tree, "pointCount", np.int32), bool(numbers(tree, "hasAngles", np.int32))),
-        tuple(
-            map(_read_layer, sequence(tree, "layers")[: MAX_LAYERS + 1])
-        ),  # one too many is enough to refuse
+        tuple(map(_read_layer, layers)),
         numbers(tree, "cueWeights", np.float64, len(CUES)),
         numbers(tree, "leastSureness", np.float64),
         *(

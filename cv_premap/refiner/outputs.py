@@ -12,6 +12,7 @@ from cv_premap.kernels import placing
 QUALITY = 0  # the logit that the moved box fits an object well
 BOX = slice(1, 5)  # the shift of the centre in box sizes, and the logarithm of each side's growth
 PLACE_UNIT = 0.2  # of box sizes, for an output of 1: about a typical correction
+_FURTHEST_POINT = 100.0  # box sizes, which keeps a damaged model's points fit to be drawn
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ def ranked_classes(outputs: Array, heads: Heads) -> tuple[Array, Floats]:
 def points_of(boxes: Floats, outputs: Array) -> Floats:
     """(boxes, points, 2), from the points' own outputs."""
     offsets = outputs.reshape(len(boxes), outputs.shape[1] // 2, 2) * np.float64(PLACE_UNIT) + 0.5
+    offsets = np.minimum(np.maximum(offsets, -_FURTHEST_POINT), _FURTHEST_POINT)
     return np.asarray(boxes[:, None, :2] + offsets * boxes[:, None, 2:])
 
 

@@ -13,6 +13,7 @@ from cv_premap.detections import Detections
 from cv_premap.engine import threads
 from cv_premap.engine.pyramid import workspace
 from cv_premap.engine.suppression import suppress
+from cv_premap.errors import InputError
 from cv_premap.kernels import placing
 from cv_premap.kernels.refiner_records import GROUP
 from cv_premap.refiner import outputs as meaning
@@ -22,6 +23,10 @@ from cv_premap.refiner.wiring import paired_rows, pixel_places, wire
 if TYPE_CHECKING:
     from cv_premap.kernels.network import Network
     from cv_premap.kernels.scan import Pyramid
+
+# For one look at all the boxes of an image.
+MAX_WORK = 5_000_000_000_000  # multiplications
+MAX_OUTPUTS = 50_000_000
 
 # Waking a thread costs about as much as this many multiplications.
 _MULTIPLICATIONS_PER_THREAD = 30_000_000
@@ -50,6 +55,8 @@ class RefinerRunner:
         self._crop = np.array(refiner.crop, np.float32)
         self._box_pixels = refiner.crop[0] / refiner.span[0], refiner.crop[1] / refiner.span[1]
         self._crops_per_thread = max(_MULTIPLICATIONS_PER_THREAD // refiner.multiplications, 1)
+        self._output_count = len(refiner.layers[-1].gains)
+        self._most_boxes = min(MAX_WORK // refiner.multiplications, MAX_OUTPUTS // self._output_count)
 
     def refine(
         self, pyramid: Pyramid, proposals: Detections, min_score: float = -math.inf, merge: bool = True
@@ -77,6 +84,11 @@ class RefinerRunner:
 
     def outputs(self, pyramid: Pyramid, boxes: Floats) -> Array:
         """The network's own outputs for each box."""
+        if len(boxes) > self._most_boxes:
+            raise InputError(
+                f"{len(boxes):,} boxes are proposed, and the limit for this refiner is {self._most_boxes:,}; "
+                "use a smaller image or a larger minimum size"
+            )
         boxes = boxes.astype(np.float64, copy=False)
         frames = placing.frames_around(boxes, self._box_pixels, pyramid.octaves(), pyramid.planes)
         if pyramid.is_on_demand:
@@ -84,7 +96,7 @@ class RefinerRunner:
                 frames["start"], frames["centre"], (frames["across"] + frames["down"]) * self._crop
             )
         pixels = memoryview(pyramid)
-        outputs = np.empty((len(boxes), len(self.refiner.layers[-1].gains)), np.float32)
+        outputs = np.empty((len(boxes), self._output_count), np.float32)
 
         def run(part: slice) -> None:
             self._network.run(pixels, frames[part], outputs[part], workspace(self._workspace_kind))

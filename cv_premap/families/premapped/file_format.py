@@ -24,6 +24,7 @@ from cv_premap.families.premapped.model import (
 )
 from cv_premap.families.premapped.packing import REGRESSOR_COLUMNS, WEAK_COLUMNS, pack, unpack
 from cv_premap.refiner import file_format as refiner_format
+from cv_premap.refiner.model import Refiner
 
 FORMAT_VERSION = 2
 STAGE_TYPE = "PREMAP_BOOST"  # OpenCV refuses any but BOOST
@@ -51,7 +52,7 @@ _PROPOSAL_KEYS = {
 
 
 def to_tree(model: PremappedCascade) -> Tree:
-    keys = _DETECTION_KEYS | (_PROPOSAL_KEYS if model.proposal_density else {})
+    keys = _DETECTION_KEYS | (_PROPOSAL_KEYS if model.proposal_density or model.refiner else {})
     detection: Tree = {key: float(getattr(model, name)) for name, key in keys.items()}
     if model.reduction.factor > 1:
         detection |= {"reduction": model.reduction.factor, "reducedPixels": model.reduction.least_pixels}
@@ -100,7 +101,7 @@ def from_tree(tree: Any) -> PremappedCascade:
         if "squareFraming" in detection
         else None,
         names=names,
-        refiner=refiner_format.from_tree(tree["refiner"], len(names)) if "refiner" in tree else None,
+        refiner=_read_refiner(tree["refiner"], len(names)) if "refiner" in tree else None,
         options=options_from_tree(entry(tree, "trainingOptions")),
         **{name: numbers(detection, key, np.float64) for name, key in keys.items()},
     )
@@ -130,6 +131,13 @@ def _read_reduction(detection: Tree) -> Reduction:
     return Reduction(
         numbers(detection, "reduction", np.float64), numbers(detection, "reducedPixels", np.int32)
     )
+
+
+def _read_refiner(tree: Any, class_count: int) -> Refiner:
+    try:
+        return refiner_format.from_tree(tree, class_count)
+    except InputError as error:
+        raise InputError(f"in <refiner>, {error}") from None
 
 
 def _view_tree(model: PremappedCascade, index: int) -> Tree:

@@ -28,6 +28,6 @@ def select_proposals(found: Detections, plan: LayerPlan, model: PremappedCascade
         found = found[kept]
     if not len(found):
         return found
-    votes = found.scores - (found.scores[-1] - 1)
+    votes = found.scores - found.scores[-1] + 1
     overlaps = Overlaps(iou=model.proposal_overlap, agreement=model.agreement)
     return suppress(found, votes, overlaps, model.proposal_score)[:most]
