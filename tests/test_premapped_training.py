@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -13,7 +14,7 @@ from cv_premap.datasets.street import make_scene
 from cv_premap.datasets.vec import write_vec
 from cv_premap.evaluation import score_detections
 from cv_premap.families.files import load_cascade
-from cv_premap.families.premapped.training.views import facing_direction, well_shown
+from cv_premap.families.premapped.training.views import facing_direction, group_by_shape, well_shown
 
 QUICK = {
     "feature_type": "HOG",
@@ -148,6 +149,12 @@ def test_box_regression_moves_boxes_towards_the_truth(scenes):
         return np.median(np.concatenate(gaps))
 
     assert error(view) < 0.75 * error(without)
+
+
+@pytest.mark.parametrize("widths", [[30] * 36, [30] * 33 + [60] * 3, range(20, 56)])
+def test_views_share_the_objects_evenly_even_if_their_shapes_are_equal(widths):
+    objects = [SimpleNamespace(box=(0, 0, width, 30), truncated=False) for width in widths]
+    assert group_by_shape(objects, 3) == [objects[:12], objects[12:24], objects[24:]]
 
 
 def test_mirror_pairs_are_turned_to_face_one_way():

@@ -69,7 +69,8 @@ def train_two_steps(
     if options.refine or _needs_refiner(dataset, options) or _helps(refiner, trials):
         return options, _with_refiner(cascade, refiner, names), views
     steps.log.note("the refiner is left out, as the cascade does better without it on the held-back photos")
-    return options, calibrated_on_photos(replace(cascade, names=names), dataset), views
+    alone = replace(cascade, names=names, scale_factor_power=recipe.PROPOSER_SCALE_FACTOR_POWER)
+    return options, calibrated_on_photos(alone, dataset), views
 
 
 def _needs_refiner(dataset: DataSet, options: TrainingOptions) -> bool:

@@ -12,6 +12,7 @@ from cv_premap.arrays import Array, Floats
 from cv_premap.datasets.patches import Instance
 from cv_premap.families.premapped.model import PremappedCascade
 from cv_premap.families.premapped.training import recipe
+from cv_premap.training.recipe import LEAST_SAMPLES
 
 
 def group_by_shape(instances: Sequence[Instance], count: int) -> list[list[Instance]]:
@@ -21,6 +22,10 @@ def group_by_shape(instances: Sequence[Instance], count: int) -> list[list[Insta
     borders = np.quantile(aspects[whole] if whole.any() else aspects, np.linspace(0, 1, count + 1))
     groups = borders[1:-1].searchsorted(aspects, "right")
     plausible = (aspects >= borders[0]) & (aspects <= borders[-1])
+    if np.bincount(groups[plausible], minlength=count).min() < LEAST_SAMPLES:
+        # No border can part boxes of one exact shape, so they are shared out by their rank.
+        order = np.flatnonzero(plausible)[aspects[plausible].argsort(kind="stable")]
+        groups[order] = np.arange(len(order)) * count // len(order)
     return [list(compress(instances, plausible & (groups == group))) for group in range(count)]
 
 
