@@ -14,9 +14,10 @@ from cv_premap.families.opencv.training import run as opencv_run
 from cv_premap.families.premapped.training import calibration
 from cv_premap.families.premapped.training import run as premapped_run
 from cv_premap.training import check
-from cv_premap.training.findings import findings, plain
+from cv_premap.training.findings import findings
 from cv_premap.training.log import TrainingLog
 from cv_premap.training.record import ClassCount, HeldBack
+from cv_premap.wording import plain
 
 LBP = {"feature_type": "LBP", "num_neg": 200, "num_features": 40, "num_stages": 4}
 HOG = {

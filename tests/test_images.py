@@ -96,6 +96,12 @@ def test_writing_takes_the_format_from_the_name(tmp_path):
         write_image(tmp_path / "picture.doc", COLOUR)
 
 
+def test_a_format_that_cannot_hold_the_picture_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"grey\.ppm: cannot write this kind"):
+        write_image(tmp_path / "grey.ppm", np.zeros((4, 4), np.uint8))
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
     write_atomically(tmp_path / "file", b"old")
     with pytest.raises(OSError, match="file'") as failure, open_atomically(tmp_path / "file") as file:

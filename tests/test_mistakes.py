@@ -74,3 +74,14 @@ def test_plain_boxes_need_their_pictures_to_be_given():
         report.scenes, (0, 0), read=lambda _: ("grey", np.zeros((50, 50), np.uint8))
     )
     assert (len(misses), len(alarms)) == (1, 0)
+
+
+def test_a_name_cannot_reverse_or_restyle_the_text_after_it(tmp_path):
+    names = "a\u202eb", "c\x1b[8m", "\u0645\u06cc\u200c\u0634\u0648\u062f"
+    write_image(tmp_path / "a.png", np.zeros((50, 300), np.uint8))
+    truth = one_picture(tmp_path / "a.png", [Box(*box(n), name=name) for n, name in enumerate(names)])
+    report = score_detections([Detections([box(0)], [1], [1], names)], truth, threshold=0)
+    report.save_mistakes(tmp_path / "page.html")
+    for text in (str(report), truth.summary(), (tmp_path / "page.html").read_text("utf-8")):
+        assert not {"\u202e", "\x1b"} & set(text)
+        assert r"a\u202eb" in text and names[2] in text

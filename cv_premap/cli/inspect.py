@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from cv_premap.families.description import Section
 from cv_premap.families.files import load_cascade, model_path
+from cv_premap.wording import legible
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +21,7 @@ def run(args: argparse.Namespace) -> int:
     model = load_cascade(path)
     print(_fact("Path", os.path.abspath(path)))
     overview, *details = model.description()
-    names = ", ".join(name if name.isprintable() else repr(name) for name in model.names)
+    names = ", ".join(map(legible, model.names))
     sections = [overview._replace(facts={**overview.facts, "Classes": names}), *details]
     if model.options:
         options = {keyword: repr(value) for keyword, value in model.options.items()}

@@ -12,8 +12,8 @@ import cv2
 
 from cv_premap.engine.threads import getNumThreads
 from cv_premap.progress import print_above_bars, progress_bar
-from cv_premap.training.findings import counted, plain
 from cv_premap.training.log import TrainingLog
+from cv_premap.wording import counted, plain
 
 # What the work costs on one core of a server with AVX-512. The refiner's first round corrects the estimate.
 _PROPOSER_STAGE_SECONDS = 2.0

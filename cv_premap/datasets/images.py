@@ -130,7 +130,10 @@ def image_size(path: str | os.PathLike[str]) -> Size:
 
 def encode_image(image: Image, suffix: str = ".png") -> bytes:
     """The bytes of an image file of the kind that `suffix` names."""
-    return cv2.imencode(suffix, image)[1].tobytes()
+    is_encoded, data = cv2.imencode(suffix, image)
+    if not is_encoded:  # as OpenCV 5 reports it; OpenCV 4 raises
+        raise cv2.error(f"{suffix} cannot hold this picture")
+    return data.tobytes()
 
 
 def write_image(path: str | os.PathLike[str], image: Image) -> None:

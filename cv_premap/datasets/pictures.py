@@ -18,11 +18,11 @@ from cv_premap.datasets.annotations.classes import choose_classes
 from cv_premap.datasets.images import image_size, is_image_name
 from cv_premap.datasets.lists import ListedImage, files_under
 from cv_premap.datasets.loading import Loader
-from cv_premap.datasets.problems import counted
 from cv_premap.datasets.spill import Spilled, SpillFile, free_disk_bytes, loaded
 from cv_premap.datasets.vec import read_vec
 from cv_premap.engine.reduction import shrunk
 from cv_premap.errors import InputError
+from cv_premap.wording import counted
 
 Source = str | os.PathLike[str] | Iterable[Any]
 

@@ -12,10 +12,6 @@ _PLACE = re.compile(r"(.*?)(?::(\d+))?: ")
 _MOST_PLACES = 200
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 'es' if noun.endswith('x') else 's'}"
-
-
 def summarise(problems: Sequence[str], most: int = 20) -> str:
     """The count of problems and a list of them; empty if there are none."""
     if not problems:

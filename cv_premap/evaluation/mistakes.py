@@ -17,6 +17,7 @@ from cv_premap.engine.threads import threaded_map
 from cv_premap.errors import InputError
 from cv_premap.evaluation.matching import FALSE, overlaps, reshaped
 from cv_premap.evaluation.scenes import Scene
+from cv_premap.wording import legible
 
 TRUE_COLOUR, FOUND_COLOUR = (255, 200, 60), (40, 150, 255)  # BGR: blue and orange suit colour-blind eyes too
 
@@ -121,7 +122,7 @@ def _mistake(case: _Case, scenes: Sequence[Scene], source: str, image: Image, io
         draw_box(tile, place(others[nearest]), colours[1], 3)
     draw_box(tile, place(case.box), colours[0], 4)
     score = f" {case.score:.3g}" if np.isfinite(case.score) else ""
-    return Mistake(tile, source, f"{case.scene.name}{score}: {reason}", float(case.score))
+    return Mistake(tile, legible(source), legible(f"{case.scene.name}{score}: {reason}"), float(case.score))
 
 
 def _tile(image: Image, box: Floats) -> tuple[Image, Callable[[Floats], list[int]]]:

@@ -13,6 +13,7 @@ from cv_premap.evaluation.curves import Curve
 from cv_premap.evaluation.scenes import Scene
 from cv_premap.libraries import require
 from cv_premap.storage.atomic import write_atomically
+from cv_premap.wording import legible
 
 _WINDOW_RATES = 1e-6, 1e-5, 1e-4, 1e-3, 1e-2
 _NOT_FIGURES = "miss_curve", "precision_curve", "window_curve", "scenes"
@@ -102,7 +103,7 @@ class Report:
         if self.problems:
             rows.append(("Left out", f"{len(self.problems)} unreadable images or bad boxes"))
         if self.unknown_classes:
-            rows.append(("Not in the model", ", ".join(self.unknown_classes)))
+            rows.append(("Not in the model", ", ".join(map(legible, self.unknown_classes))))
         lines = [f"{name:<25}{value}" for name, value in rows]
         if len(self.classes) > 1:
             table = self.class_table()
@@ -119,7 +120,8 @@ class Report:
         for name, report in self.classes.items():
             figures = report.average_precision, report.average_precision_coco
             rates = f"{report.recall:.1%}", f"{report.false_positives_per_image:.3f}"
-            table.append([name, str(report.objects), *(f"{figure:.3f}" for figure in figures), *rates])
+            cells = (f"{figure:.3f}" for figure in figures)
+            table.append([legible(name), str(report.objects), *cells, *rates])
         if len(self.classes) > 1:
             table.append(["Mean", "", f"{self.average_precision:.3f}", f"{self.average_precision_coco:.3f}"])
         return table

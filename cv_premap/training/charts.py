@@ -11,8 +11,8 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from cv_premap.training.findings import plain
 from cv_premap.training.record import StageRecord
+from cv_premap.wording import plain
 
 _TITLES = (
     "Share of background windows that reach a stage",

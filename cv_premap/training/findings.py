@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from cv_premap.training.record import ClassCount, HeldBack
+from cv_premap.wording import counted, legible, plain
 
 _FEW_POSITIVES = 30
 _LOW_RECALL = 0.8
@@ -22,17 +21,6 @@ def findings(check: HeldBack, may_be_seen: bool, *, with_classes: bool = True) -
     if with_classes and len(check.classes) > 1:
         lines += _class_lines(check)
     return [*lines, *_caveats(check, may_be_seen), *_advice(check)]
-
-
-def plain(number: float, digits: int = 2) -> str:
-    """With at least this many significant digits, and never an exponent."""
-    if abs(number) >= 10 ** (digits - 1):
-        return f"{number:,.0f}"
-    return np.format_float_positional(number, digits, fractional=False, trim="-")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _measures(check: HeldBack, which: str) -> Iterator[str]:
@@ -58,8 +46,7 @@ def _class_lines(check: HeldBack) -> Iterator[str]:
     def line(count: ClassCount) -> str:
         found = f"{count.found} of {count.objects} found" if count.objects else "none held back"
         alarms = f", {counted(count.false_alarms, 'false alarm')}" if check.measures_false_alarms else ""
-        name = count.name if count.name.isprintable() else repr(count.name)
-        return f"  {name}: {found}{alarms}"
+        return f"  {legible(count.name)}: {found}{alarms}"
 
     worst = sorted(check.classes, key=lambda count: count.recall)[:_MOST_CLASSES]
     yield from (line(count) for count in check.classes if count in worst)

@@ -9,16 +9,17 @@ from importlib import resources
 from string import Template
 
 from cv_premap.arrays import Image
-from cv_premap.datasets.annotations.classes import some
 from cv_premap.datasets.images import encode_image
 from cv_premap.drawing.features import feature_picture
 from cv_premap.evaluation.mistakes_page import figure
+from cv_premap.families.description import Section
 from cv_premap.storage.atomic import write_atomically
-from cv_premap.training.findings import findings, plain
+from cv_premap.training.findings import findings
 from cv_premap.training.folder import TrainingFolder
 from cv_premap.training.log import TrainingLog
 from cv_premap.training.options import SETTINGS, show
 from cv_premap.training.record import Example, HeldBack, StageRecord, TrainingRecord
+from cv_premap.wording import legible, plain, some
 
 _MOST_NOTES = 200
 _TITLE_CLASSES = 5
@@ -59,10 +60,18 @@ def report_page(record: TrainingRecord, check: Sequence[str], notes: Sequence[st
         hardest_negatives=_gallery(record.hardest_negatives, "This run mined none."),
         misses="".join(map(figure, record.misses)) or "<p>There are none.</p>",
         false_alarms="".join(map(figure, record.false_alarms)) or "<p>There are none.</p>",
-        settings="".join(
-            f"<div>{_tags('dt', [flag])}{_tags('dd', [value])}</div>" for flag, value in settings
-        ),
+        model="".join(map(_section, record.model.description())),
+        settings=_terms(settings),
     )
+
+
+def _section(section: Section) -> str:
+    title = _tags("h3", [section.title]) if section.title else ""
+    return f'{title}<dl class="facts">{_terms(section.facts.items())}</dl>'
+
+
+def _terms(pairs: Iterable[tuple[str, str]]) -> str:
+    return "".join(f"<div>{_tags('dt', [term])}{_tags('dd', [value])}</div>" for term, value in pairs)
 
 
 def _class_table(check: HeldBack) -> str:
@@ -72,7 +81,7 @@ def _class_table(check: HeldBack) -> str:
     for count in check.classes:
         share = f"{count.recall:.0%}" if count.objects else ""
         alarms = str(count.false_alarms) if check.measures_false_alarms else ""
-        rows.append(_tags("td", [count.name, str(count.objects), str(count.found), share, alarms]))
+        rows.append(_tags("td", [legible(count.name), str(count.objects), str(count.found), share, alarms]))
     return f'<div class="table classes"><table>{"".join(f"<tr>{row}</tr>" for row in rows)}</table></div>'
 
 

@@ -23,8 +23,8 @@ from cv_premap.datasets.annotations.records import (
 )
 from cv_premap.datasets.images import image_size
 from cv_premap.datasets.lists import ListedImage
-from cv_premap.datasets.problems import counted
 from cv_premap.errors import InputError
+from cv_premap.wording import counted
 
 _MOST_POINTS_IN_ALL = 100_000_000
 

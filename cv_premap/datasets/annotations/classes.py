@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from cv_premap.errors import InputError
+from cv_premap.wording import some
 
 Wanted = str | Sequence[str] | None
 
@@ -58,10 +59,6 @@ def require_one_class(names: Sequence[str], user: str) -> None:
         raise InputError(
             f"{user} takes one class and there are several; choose one with -class: {some(names)}"
         )
-
-
-def some(names: Sequence[str], most: int = 100) -> str:
-    return ", ".join(names[:most]) + (", ..." if len(names) > most else "")
 
 
 def _in_counting_order(name: str) -> tuple[int, str]:

@@ -6,10 +6,11 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from cv_premap.datasets.annotations.classes import Wanted, choose_classes, some
+from cv_premap.datasets.annotations.classes import Wanted, choose_classes
 from cv_premap.datasets.annotations.records import Box, Reading, Sheet
 from cv_premap.datasets.layout import BACKGROUND_FOLDER, part_named
 from cv_premap.errors import InputError
+from cv_premap.wording import some
 
 
 def read_crops(pictures: Sequence[Sheet], source: Path, label: Wanted) -> Reading:

@@ -13,8 +13,8 @@ from cv_premap.datasets.annotations.sidecars import TREE_SUFFIXES, add_trees, ad
 from cv_premap.datasets.annotations.unread import LabelSniffer
 from cv_premap.datasets.annotations.yolo_settings import Settings
 from cv_premap.datasets.layout import BACKGROUND_FOLDER, folder_name, stem_key
-from cv_premap.datasets.problems import counted
 from cv_premap.errors import InputError
+from cv_premap.wording import counted
 
 ADVICE = "Export the labels as COCO, PASCAL VOC, YOLO or CSV, and name that file or folder."
 

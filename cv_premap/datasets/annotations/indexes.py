@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cv_premap.datasets import layout
-from cv_premap.datasets.annotations.classes import some
 from cv_premap.datasets.annotations.files import is_text_name
 from cv_premap.datasets.annotations.records import Reading, Sheet
 from cv_premap.datasets.annotations.search import Search
@@ -23,6 +22,7 @@ from cv_premap.datasets.layout import (
     stem_key,
 )
 from cv_premap.errors import InputError
+from cv_premap.wording import some
 
 _MOST_NEARBY = 200  # files in each folder nearby
 _LARGEST_STRANGER = 64 << 20  # bytes in a file nearby whose name does not suggest labels

@@ -12,10 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cv_premap.arrays import Floats, Size
-from cv_premap.datasets.annotations.classes import some
 from cv_premap.datasets.lists import ListedImage
-from cv_premap.datasets.problems import counted
 from cv_premap.errors import InputError
+from cv_premap.wording import counted, some
 
 Flags = NDArray[np.bool_]
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)  # from reading a bad record

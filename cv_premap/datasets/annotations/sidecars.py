@@ -13,8 +13,8 @@ from cv_premap.datasets.annotations.yolo import read_yolo
 from cv_premap.datasets.annotations.yolo_settings import Settings, is_name_list, settings_near
 from cv_premap.datasets.images import is_image_name
 from cv_premap.datasets.layout import folder_name, name_key, part_named, stem_key, without_upload_prefix
-from cv_premap.datasets.problems import counted
 from cv_premap.errors import InputError
+from cv_premap.wording import counted
 
 TREE_SUFFIXES = (".xml", ".json")
 

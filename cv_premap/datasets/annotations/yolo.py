@@ -15,8 +15,9 @@ from cv_premap.datasets.annotations.records import MOST_POINTS, Box, Reading, Sh
 from cv_premap.datasets.annotations.shapes import box_around
 from cv_premap.datasets.annotations.yolo_settings import Settings
 from cv_premap.datasets.lists import read_lines
-from cv_premap.datasets.problems import counted, listed
+from cv_premap.datasets.problems import listed
 from cv_premap.errors import InputError
+from cv_premap.wording import counted
 
 _FORM = "a class number, then centre x, centre y, width and height as fractions of the image"
 _LARGEST_FRACTION = 2  # boxes may overhang their picture, but not this far

@@ -13,7 +13,7 @@ from cv_premap.families.premapped.model import CELL, PremappedCascade
 def sections(model: PremappedCascade) -> Iterator[Section]:
     yield Section(
         {
-            "Kind": f"pre-mapped {model.feature_type} cascade",
+            "Kind": f"pre-mapped {model.feature_type} cascade{', with a refiner' if model.refiner else ''}",
             "Mapping": model.pre_map,
             "Channels": model.channels,
             "Least score": f"{model.min_score:.4g} by default",
