@@ -15,7 +15,7 @@ import pytest
 from refiner_twin import random_refiner, two_step_model
 from stock_samples import accept_everything, needs_stock, portrait
 
-from cv_premap import CascadeClassifier, InputError, setNumThreads
+from cv_premap import CascadeClassifier, InputError, Tracker, setNumThreads
 from cv_premap.datasets.images import read_image
 from cv_premap.engine import scan, suppression
 from cv_premap.families.files import load_cascade, save_cascade
@@ -145,6 +145,11 @@ def test_too_many_boxes_for_the_refiner(cap, classes, crop, hidden):
     cap(200)
     with pytest.raises(cv2.error, match="boxes are proposed, and the limit"):
         classifier.detect(FRAME)
+
+
+def test_too_many_objects_to_track():
+    with pytest.raises(cv2.error, match="the limit for tracking"):
+        Tracker(lenient(overlap=1), -math.inf).update(FRAME[:200, :200])
 
 
 # These two limits take seconds to reach, so they are lowered.

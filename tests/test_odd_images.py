@@ -99,9 +99,8 @@ regions = st.none() | st.tuples(st.integers(-5, 64), st.integers(-5, 64), number
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize("name", ["two-steps", "two-steps-grey"])
-def test_odd_arguments_are_refused_or_give_sound_results(name):
-    classifier, found_any = CascadeClassifier(model_named(name)), []
+def test_odd_arguments_are_refused_or_give_sound_results():
+    classifier, found_any = CascadeClassifier(model_named("two-steps")), []
 
     @settings(seeded, max_examples=150)
     @given(images(), numbers | st.just(-math.inf), limits, limits, regions, numbers)

@@ -12,6 +12,7 @@ from cv_premap.engine.grid import size_of
 from cv_premap.engine.places import Places
 from cv_premap.engine.pyramid import as_pixels
 from cv_premap.engine.sizes import SizeLimits, fit_to_limits
+from cv_premap.errors import InputError
 from cv_premap.families.protocol import Detector
 from cv_premap.video.tracking import recipe
 from cv_premap.video.tracking.background import Background
@@ -20,6 +21,8 @@ from cv_premap.video.tracking.matching import iou, without_repeats
 from cv_premap.video.tracking.search import Search
 from cv_premap.video.tracking.track import Box, Sighting, Track
 from cv_premap.video.tracking.tracks import Tracks
+
+MAX_OBJECTS = 5000  # each is compared with all the others
 
 
 class Follower:
@@ -163,6 +166,11 @@ class Follower:
     def _sightings(self, found: Detections, pixels: Image) -> list[Sighting]:
         if not (count := len(found)):
             return []
+        if count + sum(1 for _ in self._tracks) > MAX_OBJECTS:
+            raise InputError(
+                f"a frame has over {MAX_OBJECTS:,} boxes and tracks, which is the limit for tracking; "
+                "use a higher minimum score or a larger minimum size"
+            )
         boxes, scores = found.boxes.tolist(), found.scores.tolist()
         fields = zip(
             map(tuple, boxes),
