@@ -6,6 +6,7 @@ import pickle
 import cv2
 import numpy as np
 import pytest
+import ring_scenes
 
 import cv_premap
 from cv_premap.datasets.images import write_image
@@ -187,6 +188,22 @@ def test_crops_keep_the_papers_cascade_unless_the_refiner_is_asked_for():
     assert cv_premap.train(crops, backgrounds, **settings).refiner is None
     assert cv_premap.train(with_margins, backgrounds, **settings).refiner is None
     assert cv_premap.train(crops, backgrounds, refine=True, **settings).refiner is not None
+
+
+def test_bare_crops_of_two_classes_are_found_in_photos():
+    shapes = "ring", "cross"
+    crops = [
+        (image[y : y + height, x : x + width], [[0, 0, width, height]], [shape])
+        for seed, shape in enumerate(shapes)
+        for image, [(x, y, width, height)] in ring_scenes.scenes(30, seed, shape=shape)
+    ]
+    model = cv_premap.train(crops, ring_scenes.backgrounds(8), refine_steps=120, **QUICK)
+    photos = [
+        (image, np.array(boxes, float), [shape], [None])
+        for shape in shapes
+        for image, boxes in ring_scenes.scenes(10, 5, shape=shape)
+    ]
+    assert len(matched(model, photos)) >= 18
 
 
 def test_covariance_features_propose_too_and_squares_are_kept_for_scripts():

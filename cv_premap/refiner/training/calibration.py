@@ -38,15 +38,16 @@ class Trial(NamedTuple):
 def try_on(sources: Sequence[Source], visitor: Visitor, refiner: Refiner) -> list[Trial]:
     runner = RefinerRunner(refiner)
 
-    def trial(source: Source) -> Trial | None:
-        photo = visitor.read(source.picture)
+    def trial(place: int) -> Trial | None:
+        source = sources[place]
+        photo = visitor.read(source.picture, np.random.default_rng(place))
         if photo is None:
             return None
         pyramid, proposals = visitor.propose(photo.image, 1)
         labels_only = replace(photo.as_seen(float(np.prod(visitor.design.smallest))), image=np.empty(0))
         return Trial(source, labels_only, proposals, runner.candidates(pyramid, proposals))
 
-    return [made for made in threads.parallel_map(trial, sources) if made]
+    return [made for made in threads.parallel_map(trial, range(len(sources))) if made]
 
 
 def calibrated(refiner: Refiner, trials: Sequence[Trial], wanted_typical: float) -> Refiner:

@@ -30,6 +30,11 @@ MARGIN = 0.2
 SCALE_JITTER = 0.25
 # This share of photos loses up to so much of each side, which leaves objects cut by the edge.
 TRIMMED_SHARE, MOST_TRIMMED = 0.3, 0.2
+# A bare crop gets this share of its size as background on each side, which is all that a near miss can see.
+# Its own edge fades out over a share in this range, so that no one kind of seam gives the object away.
+BACKDROP_MARGIN, BACKDROP_FADES = 0.6, (0.02, 0.4)
+# A background with a side under so many times the smallest object's is a bare crop too.
+LEAST_BACKGROUND = 3.0
 # An object is neither sought nor counted as background if less than this share of it is left in the picture,
 # or if its side is under this share of the smallest that the scan seeks.
 LEAST_VISIBLE = 0.4

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,6 +17,7 @@ from cv_premap.engine.grid import size_of
 from cv_premap.evaluation.matching import overlaps
 from cv_premap.refiner.runner import RefinerRunner
 from cv_premap.refiner.training import recipe
+from cv_premap.refiner.training.backdrops import surrounded
 from cv_premap.refiner.training.design import Design
 from cv_premap.refiner.training.examples import BACKGROUND, NEAR, TRUE_BOX, Examples, Picks, cut_examples
 from cv_premap.refiner.training.loss import probabilities
@@ -39,12 +40,13 @@ class Visitor:
     design: Design
     propose: Proposer
     images: ImageCache
+    backdrops: Sequence[Picture] = ()  # backgrounds to set the objects in, if those are bare crops
 
     def visit(
         self, source: Source, runner: RefinerRunner | None, rng: np.random.Generator
     ) -> Examples | None:
         """`runner` is the network so far, which says what is hard. None if the photo cannot be read."""
-        photo = self.read(source.picture)
+        photo = self.read(source.picture, rng)
         if photo is None:
             return None
         photo = self._varied(photo, rng)
@@ -61,7 +63,7 @@ class Visitor:
         picks = _picks(photo, proposed, beliefs, source.has_background, rng)
         return cut_examples(pyramid, photo, picks, self.design, rng)
 
-    def read(self, picture: Picture) -> Photo | None:
+    def read(self, picture: Picture, rng: np.random.Generator) -> Photo | None:
         image = self.images.read(picture)
         if image is None:
             return None
@@ -71,7 +73,12 @@ class Visitor:
             if picture.points is not None
             else np.full((count, self.design.heads.point_count, 2), np.nan)
         )
-        return Photo(image, picture.boxes, picture.boxes[:, 2:], picture.ignored, picture.labels, points)
+        photo = Photo(image, picture.boxes, picture.boxes[:, 2:], picture.ignored, picture.labels, points)
+        is_small = min(np.divide(size_of(image), self.design.smallest)) < recipe.LEAST_BACKGROUND
+        if not (self.backdrops and (count or is_small)):
+            return photo
+        background = self.images.read(self.backdrops[rng.integers(len(self.backdrops))])
+        return photo if background is None else surrounded(photo, background, rng)
 
     def _varied(self, photo: Photo, rng: np.random.Generator) -> Photo:
         design = self.design

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -17,10 +16,10 @@ from cv_premap.datasets.splits import DataSet, Split
 from cv_premap.detections import Detections
 from cv_premap.engine.grid import size_of
 from cv_premap.engine.sizes import SizeLimits
-from cv_premap.errors import InputError
 from cv_premap.families.premapped.model import PremappedCascade
 from cv_premap.families.premapped.training import recipe
 from cv_premap.families.premapped.training.calibration import calibrated_on_photos
+from cv_premap.families.premapped.training.crop_sets import are_framed_alike, backdrops
 from cv_premap.families.premapped.training.proposer import train_proposer
 from cv_premap.refiner.model import Refiner
 from cv_premap.refiner.outputs import Heads
@@ -62,7 +61,8 @@ def train_two_steps(
             checkpoint.save_cascade(cascade, finished=False)
 
     options, cascade, views = train_proposer(steps, options, checkpoint, save_unfinished, announce)
-    visitor = Visitor(design_for(dataset, options, cascade), _proposer(cascade), dataset.images)
+    design = design_for(dataset, options, cascade)
+    visitor = Visitor(design, _proposer(cascade), dataset.images, backdrops(dataset))
     refiner = _train_refiner(steps, options, cascade, visitor, checkpoint)
     trials = try_on(_sources(dataset.held_back), visitor, refiner)
     refiner = calibrated(refiner, trials, recipe.TYPICAL_SCORE)
@@ -130,19 +130,6 @@ def design_for(dataset: DataSet, options: TrainingOptions, cascade: PremappedCas
         options.rotation,
         options.refine_steps,
     )
-
-
-def are_framed_alike(instances: Sequence[Instance]) -> bool:
-    """Whether the pictures are crops with a margin: each has one object, alike in place and height."""
-    some = instances[:: len(instances) // recipe.MEASURED_OBJECTS + 1]
-    if any(len(instance.picture.boxes) > 1 for instance in some):
-        return False
-    shares = []
-    for instance in some:
-        with suppress(InputError):
-            box, size = instance.box, instance.picture.size()
-            shares.append([*(box[:2] + box[2:] / 2) / size, box[3] / size[1]])
-    return bool(shares) and bool(np.std(shares, axis=0).max() < recipe.CROP_SPREAD)
 
 
 def _point_count(instances: Sequence[Instance]) -> int:
