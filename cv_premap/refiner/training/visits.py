@@ -77,7 +77,7 @@ class Visitor:
         is_small = min(np.divide(size_of(image), self.design.smallest)) < recipe.LEAST_BACKGROUND
         if not (self.backdrops and (count or is_small)):
             return photo
-        background = self.images.read(self.backdrops[rng.integers(len(self.backdrops))])
+        background = self.images.read(self.backdrops[int(rng.integers(len(self.backdrops)))])
         return photo if background is None else surrounded(photo, background, rng)
 
     def _varied(self, photo: Photo, rng: np.random.Generator) -> Photo:
