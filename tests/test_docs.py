@@ -15,6 +15,7 @@ from blob_scenes import blob_scene, write_video
 import cv_premap
 from cv_premap.datasets.images import write_image
 from cv_premap.datasets.street import make_scene
+from cv_premap.families.premapped.training.proposer import recipe
 from cv_premap.refiner.training import design
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -60,6 +61,7 @@ def test_example(language, code, tmp_path, monkeypatch):
     if "train labelled" in code:
         write_labelled_folder()
         monkeypatch.setattr(design, "_steps_for", lambda objects, multiplications: 20)
+        monkeypatch.setitem(recipe.DEFAULTS, "num_stages", 3)
     if language == "sh":
         for program, *words in map(shlex.split, code.splitlines()):
             module = program.removeprefix("cv-premap").lstrip("-") or "main"

@@ -93,7 +93,7 @@ def test_an_image_file_of_too_many_pixels(cap, tmp_path):
         read_image(tmp_path / "vast.png")
 
 
-@pytest.mark.parametrize("model", [accept_everything((24, 24)), "person"])
+@pytest.mark.parametrize("model", [accept_everything((24, 24)), twin.random_model(0), two_step_model(0)])
 def test_too_many_pixels_or_scales(cap, model):
     classifier = CascadeClassifier(model)
     cap(50)

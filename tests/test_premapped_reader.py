@@ -116,12 +116,13 @@ def test_a_name_in_another_encoding_is_refused(tmp_path):
         load_cascade((tmp_path / "model.xml").read_text("utf-8").encode("cp1252"))
 
 
-def test_inspect_shows_names_and_options(tmp_path, capsys):
-    model = dataclasses.replace(twin.random_model(1), names=("stop sign",), options={"num_stages": 7})
+def test_inspect_shows_names_options_and_the_refiner(tmp_path, capsys):
+    model = dataclasses.replace(two_step_model(1, ["stop sign"]), options={"num_stages": 7})
     save_cascade(model, tmp_path / "model.xml")
     assert main(["inspect", str(tmp_path / "model.xml")]) == 0
     text = " ".join(capsys.readouterr().out.split())
     assert "Classes: stop sign" in text and "num_stages: 7" in text
+    assert text.index("Stages: 2") < text.index("Refiner Crop: 8x12") < text.index("Key points: 2")
 
 
 @pytest.mark.parametrize(

@@ -19,15 +19,6 @@ def sections(model: PremappedCascade) -> Iterator[Section]:
             "Least score": f"{model.min_score:.4g} by default",
         }
     )
-    if refiner := model.refiner:
-        facts = {
-            "Crop": size_text(refiner.crop),
-            "Channels": ", ".join(str(shape.channels) for shape in refiner.shapes[:-1]),
-            "Multiplications": f"{refiner.multiplications:,} for each look at a box",
-            "Key points": str(refiner.heads.point_count),
-            "Angles": "yes" if refiner.heads.has_angles else "no",
-        }
-        yield Section(facts, None, "Refiner")
     for index, view in enumerate(model.views):
         smallest = view.object_size[0] * model.first_scale, view.object_size[1] * model.first_scale
         facts = {
@@ -39,6 +30,15 @@ def sections(model: PremappedCascade) -> Iterator[Section]:
             yield Section(facts, [(len(stage), stage["floor"][-1]) for stage in view.stages], title)
         else:
             yield Section(facts | {"Stages": f"those of view {original + 1}, mirrored"}, None, title)
+    if refiner := model.refiner:
+        facts = {
+            "Crop": size_text(refiner.crop),
+            "Channels": ", ".join(str(shape.channels) for shape in refiner.shapes[:-1]),
+            "Multiplications": f"{refiner.multiplications:,} for each look at a box",
+            "Key points": str(refiner.heads.point_count),
+            "Angles": "yes" if refiner.heads.has_angles else "no",
+        }
+        yield Section(facts, None, "Refiner")
 
 
 def feature_shapes(model: PremappedCascade) -> Iterator[tuple[int, list[Shape]]]:
