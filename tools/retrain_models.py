@@ -79,7 +79,12 @@ def car(data: Path, large: Path, work: Path) -> dict:
     return {
         "positives": read_annotations(data / "voc-cars/trainval", "car"),
         "object_size": (32, 22),
-        "refine_steps": 8_000,
+        "views": 3,
+        "num_pos": 12_000,
+        "num_neg": 12_000,
+        "num_stages": 10,
+        "hold_back": 0.08,
+        "refine_steps": 7_000,
     }
 
 
