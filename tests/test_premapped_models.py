@@ -156,3 +156,12 @@ def test_the_face_model_frames_a_portrait(portrait):
     assert width == height
     # The stock frontalface_default cascade draws 222x222 at (155, 105).
     assert (x + width / 2, y + height / 2, width) == pytest.approx((266, 216, 222), abs=24)
+
+
+@pytest.mark.parametrize("side", [36, 48, 96])
+def test_the_face_model_finds_a_face_that_fills_the_image(portrait, side):
+    faces = cv_premap.CascadeClassifier("face")
+    ((x, y, width, height),) = faces.detectMultiScale(portrait)
+    crop = cv2.resize(portrait[y : y + height, x : x + width], (side, side), interpolation=cv2.INTER_AREA)
+    ((_, _, found_side, _),) = faces.detectMultiScale(cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY))
+    assert found_side > 0.75 * side

@@ -49,6 +49,9 @@ def face(data: Path, large: Path, work: Path) -> dict:
         "backgrounds": person_free(data)[::2],
         "object_size": (24, 30),
         "rotation": 25,
+        # The median size and place of the boxes that frontalface_default gives the same faces.
+        "square_side": 0.98,
+        "square_drop": -0.02,
         "num_pos": 20_000,
         "num_neg": 20_000,
         "num_stages": 10,
