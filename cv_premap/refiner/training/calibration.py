@@ -85,21 +85,24 @@ def _object_count(trials: Sequence[Trial]) -> int:
 def _outcomes(found: Detections, trial: Trial) -> Array:
     photo = trial.photo
     comparable = (found.labels[:, None] == photo.labels) | photo.ignored
+    ious = overlaps(found.boxes, photo.boxes) * comparable
+    outcomes = match_voc(ious, photo.ignored, _FOUND_IOU)
     # An ignored box may be a crowd, or be drawn loosely around something tiny.
-    outcomes = match_voc(overlaps(found.boxes, photo.boxes) * comparable, photo.ignored, _FOUND_IOU)
-    in_ignored = (
-        overlaps(found.boxes, photo.boxes[photo.ignored], np.array(True)).max(axis=1, initial=0) > 0.3
-    )
-    unjudged = in_ignored | (not trial.source.has_background)
+    in_ignored = overlaps(found.boxes, photo.boxes[photo.ignored], np.array(True)).max(axis=1, initial=0)
+    unjudged = (in_ignored > recipe.IGNORED_SHARE) | (not trial.source.has_background)
+    # A second box on a labelled object is wrong in any photo.
+    unjudged &= ious[:, ~photo.ignored].max(axis=1, initial=0) < recipe.NEAR_IOU
     return np.where((outcomes == FALSE) & unjudged, IGNORED, outcomes)
 
 
 def _with_overlaps(refiner: Refiner, trials: Sequence[Trial]) -> Refiner:
     choices = [refiner.overlaps._replace(cover=cover, iou=iou) for cover, iou in recipe.OVERLAP_CHOICES]
     refiners = [refiner, *(replace(refiner, overlaps=choice) for choice in choices)]
-    precisions = [refined_curve(each, trials).average_precision() for each in refiners]
-    precisions[0] += max(recipe.LEAST_GAIN, recipe.LEAST_OBJECTS_GAINED / _object_count(trials))
-    return refiners[int(np.argmax(precisions))]
+    # AP alone would favour duplicates, which cost it little and lengthen its tail.
+    curves = [refined_curve(each, trials) for each in refiners]
+    merits = [(curve.average_precision() + 1 - curve.log_average_miss()) / 2 for curve in curves]
+    merits[0] += max(recipe.LEAST_GAIN, recipe.LEAST_OBJECTS_GAINED / _object_count(trials))
+    return refiners[int(np.argmax(merits))]
 
 
 def _with_cue_weights(refiner: Refiner, trials: Sequence[Trial]) -> Refiner:

@@ -179,7 +179,7 @@ LONGEST_SIDE = 64
 CUE_PRIOR = 30
 # These limits on the share of the smaller box and on IoU are tried on held-back photos, after the default.
 OVERLAP_CHOICES = ((0.65, 0.35), (0.9, 0.5), (1.0, 0.45), (1.0, 0.6))
-# One replaces the default if it gains this much AP and so many objects' worth, since less may be chance.
+# One replaces the default if it gains this much and so many objects' worth, since less may be chance.
 LEAST_GAIN, LEAST_OBJECTS_GAINED = 0.015, 1.5
 # Few held-back photos may put the threshold anywhere, so it stays within this of an even chance, as a logit.
 MOST_THRESHOLD = 1.5
