@@ -12,6 +12,7 @@ import cv_premap
 from cv_premap.datasets.images import write_image
 from cv_premap.datasets.street import make_scene
 from cv_premap.evaluation.matching import overlaps
+from cv_premap.families.premapped.training.run import searching_from
 from cv_premap.refiner.training.examples import Examples, ExampleStore, example_type
 from cv_premap.training.log import TrainingLog
 
@@ -220,6 +221,14 @@ def test_covariance_features_propose_too_and_squares_are_kept_for_scripts():
         atol=1,
     )
     assert overlaps(np.array([[x - 60.0, y - 60, width, height]]), scenes[0][1].astype(float)).max() > 0.5
+
+
+def test_a_model_may_search_from_a_larger_size_than_it_learnt(arrows):
+    image, boxes, _, _ = arrow_scene(np.random.default_rng(6))
+    coarse = cv_premap.CascadeClassifier(searching_from(arrows, (150, 130)))
+    assert math.prod(coarse.model.grid.smallest_object) == pytest.approx(150 * 130)
+    assert not len(coarse.detect(image))
+    assert len(coarse.detect(cv2.resize(image, None, fx=4, fy=4))) == len(boxes)
 
 
 def test_the_store_takes_no_more_than_its_bytes():

@@ -71,6 +71,8 @@ def person(data: Path, large: Path, work: Path) -> dict:
         "positives": Annotations(list(map(without_false_background, photos)), names=("person",)),
         "backgrounds": person_free(data),
         "object_size": (32, 84),
+        # Smaller people are worth learning from. This size did best on the validation photos.
+        "search_from": (42, 110),
         "num_pos": 16_000,
         "num_neg": 16_000,
         "num_stages": 9,

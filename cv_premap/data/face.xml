@@ -44,9 +44,9 @@
       <refine_refs>True</refine_refs>
       <refine_steps>24000</refine_steps>
       <rotation>25.0</rotation>
-      <hold_back>0.05</hold_back>
       <square_side>0.98</square_side>
       <square_drop>-0.02</square_drop>
+      <hold_back>0.05</hold_back>
     </trainingOptions>
     <featureParams>
       <preMap>MIM</preMap>
@@ -366,7 +366,7 @@
       <hasAngles>1</hasAngles>
       <leastSureness>-1.5</leastSureness>
       <merging>1.0 0.6 0.6 0.6</merging>
-      <cueWeights>1.8445545010365272 1.1636286442277708 1.097059889811286 0.028374615092495954 -6.437490837130407</cueWeights>
+      <cueWeights>1.8419599771033117 1.1705334384869805 1.1026114035158094 0.03447230808745454 -6.497790638187397</cueWeights>
       <overlaps>0.85 0.4 0.7 0.6</overlaps>
       <layers>
         <_>

@@ -221,6 +221,13 @@ class TrainingOptions:
         PREMAPPED,
         "rotation",
     )
+    search_from: tuple[int, int] | None = setting(
+        None,
+        "-searchFrom",
+        SIZE,
+        "the first box that the finished model scans for, where smaller objects only serve to train on",
+        PREMAPPED,
+    )
     square_side: float | None = setting(
         None,
         "-squareSide",

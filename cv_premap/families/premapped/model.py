@@ -35,6 +35,7 @@ CHANNELS = ("HOG", "GREY", "COLOUR")
 
 MAX_CELLS = 256  # on a window's side
 MAX_SUB_BLOCK_CELLS = 64  # so that a block's squared norm fits in 32 bits
+MOST_ENLARGEMENT = 16
 NEVER = float(np.float32(-1e30))  # a floor that rejects nothing
 
 NO_WEAKS = np.empty(0, WEAK)
@@ -133,7 +134,7 @@ class PremappedCascade(Frozen):
         check_range("maxOctaves", self.max_octaves, 0, 32)
         check_range("agreement", self.agreement, 0, 1)
         check_range("maxAdjustment", self.max_adjustment, 0, 0.9)
-        check_range("maxEnlargement", self.max_enlargement, 1, 16)
+        check_range("maxEnlargement", self.max_enlargement, 1, MOST_ENLARGEMENT)
         check_range("scaleFactorPower", self.scale_factor_power, 0.1, 2)
         check_range("proposalDensity", self.proposal_density, 0, 1e5)
         check_range("leastProposals", self.least_proposals, 1, 1e4)
