@@ -29,7 +29,7 @@ def test_face_on_cmu_and_mit(shared):
 
 def test_car_on_voc(shared):
     report = cv_premap.evaluate("car", shared / "data/voc-cars/test", label="car")
-    assert report.average_precision_voc07 == pytest.approx(0.693, abs=0.005)
+    assert report.average_precision_voc07 == pytest.approx(0.727, abs=0.005)
 
 
 def test_each_model_names_its_class_and_all_three_are_small():

@@ -11,6 +11,7 @@ import numpy as np
 from cv_premap.arrays import Array, Floats
 from cv_premap.detections import Detections
 from cv_premap.engine import threads
+from cv_premap.engine.suppression import Overlaps, suppress
 from cv_premap.evaluation.curves import Curve
 from cv_premap.evaluation.matching import FALSE, HIT, IGNORED, match_voc, overlaps
 from cv_premap.refiner.model import Refiner
@@ -50,11 +51,15 @@ def try_on(sources: Sequence[Source], visitor: Visitor, refiner: Refiner) -> lis
     return [made for made in threads.parallel_map(trial, range(len(sources))) if made]
 
 
-def calibrated(refiner: Refiner, trials: Sequence[Trial], wanted_typical: float) -> Refiner:
+def calibrated(
+    refiner: Refiner, trials: Sequence[Trial], labelled: Sequence[Source], wanted_typical: float
+) -> Refiner:
     """With scores that are 0 at the default threshold, and `wanted_typical` for the median object."""
     threshold, typical = 0.0, _USUAL_HIT
+    choices = _fair_overlaps(refiner.overlaps, labelled)
+    refiner = replace(refiner, overlaps=choices[0])
     if _object_count(trials):
-        refiner = _with_cue_weights(_with_overlaps(refiner, trials), trials)
+        refiner = _with_cue_weights(_with_overlaps(refiner, choices, trials), trials)
         curve = refined_curve(refiner, trials)
         if (best := default_threshold(curve)) is not None:
             threshold = float(np.clip(best, -recipe.MOST_THRESHOLD, recipe.MOST_THRESHOLD))
@@ -95,9 +100,20 @@ def _outcomes(found: Detections, trial: Trial) -> Array:
     return np.where((outcomes == FALSE) & unjudged, IGNORED, outcomes)
 
 
-def _with_overlaps(refiner: Refiner, trials: Sequence[Trial]) -> Refiner:
-    choices = [refiner.overlaps._replace(cover=cover, iou=iou) for cover, iou in recipe.OVERLAP_CHOICES]
-    refiners = [refiner, *(replace(refiner, overlaps=choice) for choice in choices)]
+def _fair_overlaps(usual: Overlaps, labelled: Sequence[Source]) -> list[Overlaps]:
+    """The limits, usual ones first, under which hardly any labelled object would suppress another."""
+    choices = [usual, *(usual._replace(cover=cover, iou=iou) for cover, iou in recipe.OVERLAP_CHOICES)]
+    truths = [
+        Detections(picture.boxes, np.zeros(len(picture.boxes)), picture.labels)[~picture.ignored]
+        for picture, _ in labelled[:: len(labelled) // recipe.JUDGED_PHOTOS + 1]
+    ]
+    kept = [sum(len(suppress(truth, np.ones(len(truth)), choice)) for truth in truths) for choice in choices]
+    least = min((1 - recipe.MOST_SUPPRESSED) * sum(map(len, truths)), max(kept))
+    return [choice for choice, count in zip(choices, kept, strict=True) if count >= least]
+
+
+def _with_overlaps(refiner: Refiner, choices: Sequence[Overlaps], trials: Sequence[Trial]) -> Refiner:
+    refiners = [replace(refiner, overlaps=choice) for choice in choices]
     # AP alone would favour duplicates, which cost it little and lengthen its tail.
     curves = [refined_curve(each, trials) for each in refiners]
     merits = [(curve.average_precision() + 1 - curve.log_average_miss()) / 2 for curve in curves]

@@ -178,7 +178,9 @@ LONGEST_SIDE = 64
 # The weights of the cues stay near their defaults unless about this many held-back boxes say otherwise.
 CUE_PRIOR = 30
 # These limits on the share of the smaller box and on IoU are tried on held-back photos, after the default.
-OVERLAP_CHOICES = ((0.65, 0.35), (0.9, 0.5), (1.0, 0.45), (1.0, 0.6))
+OVERLAP_CHOICES = ((1.0, 0.45), (0.9, 0.5), (1.0, 0.6), (0.65, 0.35))
+# None is used that would suppress over this share of the true boxes, in up to so many training photos.
+MOST_SUPPRESSED, JUDGED_PHOTOS = 0.01, 2000
 # One replaces the default if it gains this much and so many objects' worth, since less may be chance.
 LEAST_GAIN, LEAST_OBJECTS_GAINED = 0.015, 1.5
 # Few held-back photos may put the threshold anywhere, so it stays within this of an even chance, as a logit.

@@ -65,7 +65,7 @@ def train_two_steps(
     visitor = Visitor(design, _proposer(cascade), dataset.images, backdrops(dataset))
     refiner = _train_refiner(steps, options, cascade, visitor, checkpoint)
     trials = try_on(_sources(dataset.held_back), visitor, refiner)
-    refiner = calibrated(refiner, trials, recipe.TYPICAL_SCORE)
+    refiner = calibrated(refiner, trials, _sources(dataset.training), recipe.TYPICAL_SCORE)
     if options.refine or _needs_refiner(dataset, options) or _helps(refiner, trials):
         return options, _with_refiner(cascade, refiner, names), views
     steps.log.note("the refiner is left out, as the cascade does better without it on the held-back photos")
