@@ -26,7 +26,7 @@ def two_step_model(seed, names=("a", "b", "c"), point_count=2, has_angles=True, 
     """A random cascade that proposes boxes to a tiny random refiner."""
     heads = Heads(len(names), point_count, has_angles)
     refiner = random_refiner(np.random.default_rng(seed), (8, 12), heads, ((16, 2), (16, 1), (16, DENSE)))
-    refiner = replace(refiner, cue_weights=(0.7, 0.3, 0.1, 0.2, 0.0))
+    refiner = replace(refiner, cue_weights=(0.7, 0.3, 0.1, 0.2, 0.0), checks_mirrored=True)
     model = random_model(seed, **cascade)
     return replace(model, names=tuple(names), refiner=refiner, proposal_density=500.0, scale_step=2**0.5)
 

@@ -113,12 +113,19 @@ def test_grey_equals_the_same_picture_in_three_or_four_channels(classifier, imag
         assert same(expected, classifier.detect(cv2.cvtColor(grey, code), EVERYTHING))
 
 
+def test_an_image_smaller_than_the_window_gives_a_lone_cascade_no_boxes():
+    classifier = cv_premap.CascadeClassifier(twin.random_model(1, grids=[(6, 9)]))
+    width, height = classifier.getOriginalWindowSize()
+    for shape in (height - 1, 300, 3), (300, width - 1), (1, 1), (0, 0):
+        image = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+        assert classifier.detectMultiScale(image) == ()
+        assert classifier.detect(image, EVERYTHING).boxes.shape == (0, 4)
+
+
 @pytest.mark.parametrize("shape", [(115, 300, 3), (300, 51), (1, 1), (0, 0)])
-def test_an_image_smaller_than_the_window_gives_no_boxes(shape):
-    people = cv_premap.CascadeClassifier("person")
+def test_nobody_is_found_in_an_image_too_small_for_a_person(shape):
     image = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
-    assert people.detectMultiScale(image) == ()
-    assert people.detect(image, EVERYTHING).boxes.shape == (0, 4)
+    assert cv_premap.CascadeClassifier("person").detectMultiScale(image) == ()
 
 
 def test_all_calls_agree_by_default_and_a_threshold_only_cuts_the_list(classifier, image):

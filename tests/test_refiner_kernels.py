@@ -5,7 +5,7 @@ import pytest
 from premap_twin import texture
 from refiner_twin import network_input, random_refiner, trained_outputs, two_step_model, whole_outputs
 
-from cv_premap import CascadeClassifier, kernels
+from cv_premap import CascadeClassifier, Detections, kernels
 from cv_premap.boxes import paired_ious
 from cv_premap.engine import threads
 from cv_premap.engine.pyramid import Colours, make_pyramid
@@ -63,6 +63,25 @@ def test_the_network_gives_exactly_the_twins_outputs(isa, count):
     wanted = whole_outputs(refiner, kernel_inputs(pyramid, frames_around(pyramid, boxes)))
     assert wanted.std() > 0.1
     np.testing.assert_array_equal(RefinerRunner(refiner).outputs(pyramid, boxes), wanted)
+
+
+def test_the_third_look_is_averaged_with_what_the_mirrored_picture_gives():
+    image, width = texture(0, 112, 152), 152
+    pyramid, mirrored = (make_pyramid(each, Colours.OPPONENT, 3) for each in (image, image[:, ::-1].copy()))
+    refiner = replace(random_refiner(np.random.default_rng(0), CROP), least_sureness=-99.0)
+    proposals = Detections(some_boxes(20), np.zeros(20))
+    twice, thrice = (
+        RefinerRunner(replace(refiner, checks_mirrored=checks)).candidates(pyramid, proposals, False).found
+        for checks in (False, True)
+    )
+
+    def flipped(boxes):
+        return np.column_stack([width - boxes[:, 0] - boxes[:, 2], boxes[:, 1:]])
+
+    third = RefinerRunner(refiner).look(mirrored, twice.replace(boxes=flipped(twice.boxes)))
+    assert np.abs(third.scores - twice.scores).mean() > 0.1
+    np.testing.assert_allclose(thrice.scores, (twice.scores + third.scores) / 2, atol=0.01)
+    np.testing.assert_allclose(thrice.boxes, (twice.boxes + flipped(third.boxes)) / 2, atol=0.1)
 
 
 def test_outputs_are_equal_on_every_instruction_set_and_thread_count():

@@ -43,8 +43,8 @@ def test_as_many_threads_work_as_cv2_is_set_to(mapping):
     assert most_at_once(mapping, 2) == 2
 
 
-@pytest.mark.parametrize("count", [1, 3])
-def test_a_detection_is_shared_among_as_many_threads_as_cv2_is_set_to(count, monkeypatch):
+@pytest.mark.parametrize(("count", "sharing"), [(1, 0), (2, 2), (3, 3)])
+def test_a_detection_is_shared_among_as_many_threads_as_cv2_is_set_to(count, sharing, monkeypatch):
     together, scanning, share = threading.Barrier(count, timeout=20), set(), threads.share
 
     def watched_share(work, wanted):
@@ -57,8 +57,8 @@ def test_a_detection_is_shared_among_as_many_threads_as_cv2_is_set_to(count, mon
 
     monkeypatch.setattr(threads, "share", watched_share)
     cv2.setNumThreads(count)
-    cv_premap.CascadeClassifier("face").detect(np.zeros((240, 320), np.uint8))
-    assert len(scanning) == count
+    cv_premap.CascadeClassifier("haarcascade_frontalface_alt2.xml").detect(np.zeros((240, 320), np.uint8))
+    assert len(scanning) == sharing
 
 
 def test_a_limit_lasts_for_its_block_and_zero_means_one():

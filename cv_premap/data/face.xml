@@ -368,7 +368,8 @@
       <merging>1.0 0.6 0.6 0.6</merging>
       <cueWeights>1.8419599771033117 1.1705334384869805 1.1026114035158094 0.03447230808745454 -6.497790638187397</cueWeights>
       <overlaps>0.85 0.4 0.7 0.6</overlaps>
-      <layers>
+      <checksMirrored>0</checksMirrored>
+<layers>
         <_>
           <stride>2</stride>
           <shape>36 16</shape>

@@ -343,7 +343,8 @@
       <merging>1.0 0.6 0.6 0.6</merging>
       <cueWeights>2.7899332574493765 1.6024757363304798 0.9018581924459459 0.848112354386244 -6.4742879689131785</cueWeights>
       <overlaps>0.85 0.4 0.7 0.6</overlaps>
-      <layers>
+      <checksMirrored>0</checksMirrored>
+<layers>
         <_>
           <stride>2</stride>
           <shape>36 16</shape>

@@ -23,6 +23,7 @@ def to_tree(refiner: Refiner) -> Tree:
         "merging": tuple(refiner.merging),
         "cueWeights": refiner.cue_weights,
         "overlaps": tuple(refiner.overlaps),
+        "checksMirrored": int(refiner.checks_mirrored),
         "layers": [
             {
                 "stride": layer.stride,
@@ -43,11 +44,14 @@ def from_tree(tree: Any, class_count: int) -> Refiner:
         tuple(map(_read_layer, layers)),
         numbers(tree, "cueWeights", np.float64, len(CUES)),
         numbers(tree, "leastSureness", np.float64),
-        *(
-            Overlaps(*numbers(tree, key, np.float64, len(Overlaps._fields)))
-            for key in ("merging", "overlaps")
-        ),
+        _read_overlaps(tree, "merging"),
+        _read_overlaps(tree, "overlaps"),
+        bool(numbers(tree, "checksMirrored", np.int32)),
     )
+
+
+def _read_overlaps(tree: Any, key: str) -> Overlaps:
+    return Overlaps(*numbers(tree, key, np.float64, len(Overlaps._fields)))
 
 
 def _read_layer(tree: Any) -> NetworkLayer:

@@ -60,6 +60,7 @@ class Refiner(Frozen):
     least_sureness: float = -1.5  # a box under this after the first look gets no second
     merging: Overlaps = _MERGING  # between the two looks
     overlaps: Overlaps = _OVERLAPS  # at the end
+    checks_mirrored: bool = False  # whether a box that is still likely gets a last look, at its mirror image
 
     def __post_init__(self) -> None:
         check_range("the crop's sides", self.crop, 8, 256)

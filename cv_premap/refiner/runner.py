@@ -1,4 +1,4 @@
-"""The refiner's step of detection: two looks at each proposed box, then one score and one suppression."""
+"""The refiner's step of detection: up to three looks at each box, then one score and one suppression."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ _TINY = 1e-3
 
 
 class Candidates(NamedTuple):
-    """Boxes after both looks, in no order. The id of each is its row in the other fields."""
+    """Boxes after all their looks, in no order. The id of each is its row in the other fields."""
 
     found: Detections
     cues: Floats  # (n, CUES): what its score will be made of
@@ -82,7 +82,7 @@ class RefinerRunner:
         points = np.empty((0, heads.point_count, 2)) if heads.point_count else None
         return nothing.replace(points=points, angles=np.empty(0) if heads.has_angles else None)
 
-    def outputs(self, pyramid: Pyramid, boxes: Floats) -> Array:
+    def outputs(self, pyramid: Pyramid, boxes: Floats, mirrored: bool = False) -> Array:
         """The network's own outputs for each box."""
         if len(boxes) > self._most_boxes:
             raise InputError(
@@ -95,6 +95,8 @@ class RefinerRunner:
             pyramid.demand(
                 frames["start"], frames["centre"], (frames["across"] + frames["down"]) * self._crop
             )
+        if mirrored:
+            frames["across"] *= -1
         pixels = memoryview(pyramid)
         outputs = np.empty((len(boxes), self._output_count), np.float32)
 
@@ -127,6 +129,8 @@ class RefinerRunner:
         boxes[:count] = first.boxes[:count]
         outputs[:count] = self.outputs(pyramid, boxes[:count])
         found = self._read(origins, outputs).replace(ids=np.arange(len(first)))
+        if self.refiner.checks_mirrored:
+            self._check_mirrored(pyramid, found, outputs)
         second_choices = None
         if self.refiner.heads.class_count > 1:
             labels, sureness = meaning.ranked_classes(outputs, self.refiner.heads)
@@ -163,6 +167,21 @@ class RefinerRunner:
             points=meaning.points_of(found.boxes, outputs[:, heads.points]) if heads.point_count else None,
             angles=meaning.degrees_of(outputs[:, heads.angles]) if heads.has_angles else None,
         )
+
+    def _check_mirrored(self, pyramid: Pyramid, found: Detections, outputs: Array) -> None:
+        """Averages the likely boxes and their qualities, in place, with those of their mirror images.
+
+        The network errs differently on those. Classes and key points stay, as a mirror may change them.
+        """
+        likely = np.flatnonzero(found.scores >= self.refiner.least_sureness)
+        if not len(likely):
+            return
+        boxes = found.boxes[likely]
+        again = self.outputs(pyramid, boxes, mirrored=True)
+        again[:, meaning.BOX.start] *= -1
+        found.boxes[likely] = (boxes + meaning.moved_boxes(boxes, again)) / 2
+        outputs[likely, meaning.QUALITY] = (outputs[likely, meaning.QUALITY] + again[:, meaning.QUALITY]) / 2
+        found.scores[:] = meaning.ranked_classes(outputs, self.refiner.heads)[1][:, 0]
 
     def _with_second_choices(self, found: Detections, choices: Detections, min_score: float) -> Detections:
         """An object whose class is in doubt comes again as the other, under the default threshold."""

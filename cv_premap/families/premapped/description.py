@@ -35,6 +35,7 @@ def sections(model: PremappedCascade) -> Iterator[Section]:
             "Crop": size_text(refiner.crop),
             "Channels": ", ".join(str(shape.channels) for shape in refiner.shapes[:-1]),
             "Multiplications": f"{refiner.multiplications:,} for each look at a box",
+            "Looks at a likely box": "3" if refiner.checks_mirrored else "2",
             "Key points": str(refiner.heads.point_count),
             "Angles": "yes" if refiner.heads.has_angles else "no",
         }

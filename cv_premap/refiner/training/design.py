@@ -23,6 +23,7 @@ class Design:
     mirror: bool
     rotation: float  # degrees either way
     steps: int
+    checks_mirrored: bool = False
 
     @property
     def box_pixels(self) -> Floats:
@@ -56,7 +57,8 @@ def choose_design(
     crop = _crop_of_shape(root * root * span[0] / span[1], short_side)
     hidden = recipe.DETAILED_LAYERS if is_detailed else recipe.HIDDEN_LAYERS
     steps = steps or _steps_for(len(sizes), multiplications(crop, hidden))
-    return Design(crop, span, hidden, heads, smallest, mirror, rotation, steps)
+    checks_mirrored = mirror and len(sizes) <= recipe.MIRRORED_OBJECTS_PER_PHOTO * photos
+    return Design(crop, span, hidden, heads, smallest, mirror, rotation, steps, checks_mirrored)
 
 
 def _crop_of_shape(aspect: float, short_side: int) -> Size:

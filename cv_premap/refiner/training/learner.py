@@ -89,7 +89,9 @@ class Learner:
                 )
             units = np.maximum(np.abs(weights).max(axis=0), 1e-12) / _LARGEST_WEIGHT
             layers.append(NetworkLayer(shape.stride, np.rint(weights / units), gains * units, biases))
-        return Refiner(design.crop, design.span, design.heads, tuple(layers))
+        return Refiner(
+            design.crop, design.span, design.heads, tuple(layers), checks_mirrored=design.checks_mirrored
+        )
 
     def _take_gradients(
         self, pixels: Array, drawn: Draw, first: int, factors: list[Factors], errors: Array

@@ -55,7 +55,7 @@ NEAR_IOU = 0.25
 # A box that is near no object is left out if this share of it, or of twice an ignored box, lies in the other.
 IGNORED_SHARE = 0.3
 # One visit keeps at most this many boxes near each object, and this many of background.
-NEAR_PER_OBJECT = 3
+NEAR_PER_OBJECT = 4
 BACKGROUNDS_PER_VISIT = 20
 # It adds this many boxes anywhere, because a cascade proposes other things in new surroundings.
 RANDOM_PER_VISIT = 3
@@ -63,7 +63,7 @@ RANDOM_PER_VISIT = 3
 # Examples: true boxes, proposals near an object, and background
 
 # These are their shares of a batch.
-KIND_SHARES = (0.3, 0.3, 0.4)
+KIND_SHARES = (0.25, 0.4, 0.35)
 # These are the standard deviations of each one's shift, in box sizes, and of the logarithm of its size.
 # True boxes stand in for the second look and for tracking, and the others only need to seem new.
 JITTER_SHIFTS = (0.07, 0.035, 0.035)
@@ -111,7 +111,7 @@ QUALITY_IOUS = (0.35, 0.75)
 # Classes, angles and key points count in full from the second IoU of the crop's box, and not under the first.
 DETAIL_IOUS = (0.25, 0.55)
 # The weights of the other outputs beside the quality, for each number.
-BOX_WEIGHT, CLASS_WEIGHT, ANGLE_WEIGHT = 0.5, 1.0, 0.5
+BOX_WEIGHT, CLASS_WEIGHT, ANGLE_WEIGHT = 1.0, 1.0, 0.5
 # That of the key points is for all of their numbers together.
 POINTS_WEIGHT = 3.0
 # Errors count by their square up to this size and in proportion beyond it, so that a bad label does little.
@@ -151,7 +151,7 @@ LEAST_ROUNDS = 3
 # The store takes this share of the memory budget.
 # An object and the boxes near it take about this many bytes of it for each pixel of a crop.
 STORE_SHARE = 0.35
-BYTES_PER_OBJECT_PIXEL = 36
+BYTES_PER_OBJECT_PIXEL = 44
 
 # How long training is, unless -refineSteps says
 
@@ -175,6 +175,9 @@ LONGEST_SIDE = 64
 
 # Scores
 
+# A look at each likely box's mirror image gains about 0.01 of AP. With more objects than this in a photo,
+# it would add over a quarter to the time.
+MIRRORED_OBJECTS_PER_PHOTO = 10
 # The weights of the cues stay near their defaults unless about this many held-back boxes say otherwise.
 CUE_PRIOR = 30
 # These limits on the share of the smaller box and on IoU are tried on held-back photos, after the default.

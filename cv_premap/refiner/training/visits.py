@@ -67,12 +67,9 @@ class Visitor:
         image = self.images.read(picture)
         if image is None:
             return None
-        count = len(picture.boxes)
-        points = (
-            picture.points
-            if picture.points is not None
-            else np.full((count, self.design.heads.point_count, 2), np.nan)
-        )
+        count, points = len(picture.boxes), picture.points
+        if points is None or not self.design.heads.point_count:
+            points = np.full((count, self.design.heads.point_count, 2), np.nan)
         photo = Photo(image, picture.boxes, picture.boxes[:, 2:], picture.ignored, picture.labels, points)
         is_small = min(np.divide(size_of(image), self.design.smallest)) < recipe.LEAST_BACKGROUND
         if not (self.backdrops and (count or is_small)):

@@ -131,7 +131,7 @@ MAX_OCTAVES = 4
 # No frame gets more boxes than the base, and so many for each object of a crowded training scene.
 BASE_PROPOSALS = 70
 PROPOSALS_PER_OBJECT = 2
-CROWD_QUANTILE = 0.95
+CROWD_QUANTILE = 0.99
 # However small the image, it may have this many.
 LEAST_PROPOSALS = 32
 # A box for every three windows is as good as no limit.
