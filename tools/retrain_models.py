@@ -48,14 +48,15 @@ def face(data: Path, large: Path, work: Path) -> dict:
         "positives": Annotations(photos, names=("face",)),
         "backgrounds": person_free(data)[::2],
         "object_size": (24, 30),
-        "rotation": 25,
+        "rotation": 30,
+        "grey_share": 0.25,
         # The median size and place of the boxes that frontalface_default gives the same faces.
         "square_side": 0.98,
         "square_drop": -0.02,
         "num_pos": 20_000,
         "num_neg": 20_000,
         "num_stages": 10,
-        "refine_steps": 24_000,
+        "refine_steps": 38_000,
     }
 
 
@@ -76,7 +77,8 @@ def person(data: Path, large: Path, work: Path) -> dict:
         "num_pos": 16_000,
         "num_neg": 16_000,
         "num_stages": 9,
-        "refine_steps": 20_000,
+        "grey_share": 0.3,
+        "refine_steps": 40_000,
     }
 
 
@@ -89,6 +91,7 @@ def car(data: Path, large: Path, work: Path) -> dict:
         "num_neg": 12_000,
         "num_stages": 10,
         "hold_back": 0.08,
+        "grey_share": 0.25,
         "refine_steps": 7_000,
     }
 

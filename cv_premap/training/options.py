@@ -213,6 +213,13 @@ class TrainingOptions:
     refine_steps: int | None = setting(
         None, "-refineSteps", whole(1), "training steps of that network", PREMAPPED
     )
+    grey_share: float = setting(
+        0.16,
+        "-greyShare",
+        real("from 0 to 0.6", lambda x: 0 <= x <= 0.6),
+        "share of the photos that the network sees in grey",
+        PREMAPPED,
+    )
     rotation: float = setting(
         0.0,
         "-rotation",

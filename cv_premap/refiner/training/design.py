@@ -11,6 +11,7 @@ from cv_premap.datasets.rotation import random_angles, turned_sizes
 from cv_premap.refiner.outputs import Heads
 from cv_premap.refiner.training import recipe
 from cv_premap.refiner.wiring import LayerShape, multiplications
+from cv_premap.training.options import TrainingOptions
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,8 @@ class Design:
     mirror: bool
     rotation: float  # degrees either way
     steps: int
-    checks_mirrored: bool = False
+    grey_share: float
+    checks_mirrored: bool
 
     @property
     def box_pixels(self) -> Floats:
@@ -40,11 +42,10 @@ def choose_design(
     photos: int,
     heads: Heads,
     smallest: tuple[float, float],
-    mirror: bool,
-    rotation: float,
-    steps: int | None,
+    options: TrainingOptions,
 ) -> Design:
     """For objects of these `sizes` (n, 2), which are spread over so many photos."""
+    mirror, rotation = bool(options.mirror), options.rotation
     sizes = turned_sizes(sizes, random_angles(rotation, len(sizes), np.random.default_rng(0)))
     root = float(np.sqrt(np.median(sizes[:, 0] / sizes[:, 1])))
     span = 1 + 2 * recipe.MARGIN / root, 1 + 2 * recipe.MARGIN * root
@@ -55,10 +56,12 @@ def choose_design(
     )
     short_side = recipe.DETAILED_SHORT_SIDE if is_detailed else recipe.SHORT_SIDE
     crop = _crop_of_shape(root * root * span[0] / span[1], short_side)
-    hidden = recipe.DETAILED_LAYERS if is_detailed else recipe.HIDDEN_LAYERS
-    steps = steps or _steps_for(len(sizes), multiplications(crop, hidden))
+    hidden = recipe.LARGE_CROP_LAYERS if crop[0] * crop[1] >= recipe.LARGE_CROP else recipe.HIDDEN_LAYERS
+    steps = options.refine_steps or _steps_for(len(sizes), multiplications(crop, hidden))
     checks_mirrored = mirror and len(sizes) <= recipe.MIRRORED_OBJECTS_PER_PHOTO * photos
-    return Design(crop, span, hidden, heads, smallest, mirror, rotation, steps, checks_mirrored)
+    return Design(
+        crop, span, hidden, heads, smallest, mirror, rotation, steps, options.grey_share, checks_mirrored
+    )
 
 
 def _crop_of_shape(aspect: float, short_side: int) -> Size:

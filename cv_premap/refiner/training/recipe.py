@@ -13,8 +13,10 @@ HIDDEN_LAYERS = (
     LayerShape(64, 2),
     LayerShape(128, DENSE),
 )
-# A larger crop is halved once more, which costs less and lets the last convolution see a whole object.
-DETAILED_LAYERS = (
+# A crop of this many pixels is halved once more. For equal training time that is as accurate, and it halves
+# the multiplications.
+LARGE_CROP = 32 * 56
+LARGE_CROP_LAYERS = (
     LayerShape(16, 2),
     LayerShape(32, 2),
     LayerShape(48, 2),
@@ -39,10 +41,12 @@ LEAST_BACKGROUND = 3.0
 # or if its side is under this share of the smallest that the scan seeks.
 LEAST_VISIBLE = 0.4
 LEAST_SIZE = 0.65
+# -greyShare says how many photos are grey. For each of those, so many have red and blue swapped.
+SWAPPED_PER_GREY = 0.625
 # Photos change in light as they do for the cascade, but less, since crops change again.
 PHOTO_STYLES = Augmentation(
-    grey_share=0.16,
-    swapped_share=0.1,
+    grey_share=0,
+    swapped_share=0,
     spliced_share=0,
     tone=0.2,
     darkness=0.4,

@@ -85,11 +85,8 @@ class Visitor:
         if rng.random() < recipe.TRIMMED_SHARE:
             photo = photo.trimmed(rng.uniform(0, recipe.MOST_TRIMMED, 4))
         # Colour may be all that tells two classes apart.
-        styles = (
-            recipe.PHOTO_STYLES
-            if design.heads.class_count == 1
-            else replace(recipe.PHOTO_STYLES, swapped_share=0)
-        )
+        swapped_share = recipe.SWAPPED_PER_GREY * design.grey_share * (design.heads.class_count == 1)
+        styles = replace(recipe.PHOTO_STYLES, grey_share=design.grey_share, swapped_share=swapped_share)
         return replace(photo, image=styles.restyle(photo.image, rng)).as_seen(float(np.prod(design.smallest)))
 
     def _random_boxes(self, photo: Photo, rng: np.random.Generator) -> Floats:

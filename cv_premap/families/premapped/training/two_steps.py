@@ -126,9 +126,7 @@ def design_for(dataset: DataSet, options: TrainingOptions, cascade: PremappedCas
         len({instance.picture for instance in instances}),
         heads,
         (float(width), float(height)),
-        bool(options.mirror),
-        options.rotation,
-        options.refine_steps,
+        options,
     )
 
 
