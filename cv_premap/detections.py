@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     import supervision
 
 DEFAULT_NAMES = ("object",)  # of a model that records none
+_TYPES = dict.fromkeys(("scores", "points", "angles", "ids")) | dict.fromkeys(
+    ("labels", "views", "support"), np.int32
+)
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -47,14 +50,10 @@ class Detections:
         # Filling the dict is much quicker than a frozen dataclass's own way, and small images feel that.
         fields = vars(self)
         fields["scores"] = scores = np.asarray(scores)
-        fields["boxes"] = np.asarray(boxes).reshape(len(scores), 4)
-        fields["names"] = tuple(names)
-        fields["labels"] = np.zeros(len(scores), np.int32) if labels is None else self._rows(labels, np.int32)
-        fields["points"] = None if points is None else self._rows(points)
-        fields["angles"] = None if angles is None else self._rows(angles)
-        fields["ids"] = None if ids is None else self._rows(ids)
-        fields["views"] = None if views is None else self._rows(views, np.int32)
-        fields["support"] = None if support is None else self._rows(support, np.int32)
+        if labels is None:
+            labels = np.zeros(len(scores), np.int32)
+        optional = {"points": points, "angles": angles, "ids": ids, "views": views, "support": support}
+        self._fill({"boxes": boxes, "labels": labels, "names": names} | optional)
 
     @classmethod
     def empty(cls, names: Sequence[str] = DEFAULT_NAMES) -> Detections:
@@ -74,7 +73,7 @@ class Detections:
 
     def __getitem__(self, index: int | np.integer[Any] | slice | Sequence[int] | Array) -> Detections:
         """The objects that a mask, a slice or a list of indices picks. An integer picks a set of one."""
-        rows = index if isinstance(index, slice) else np.arange(len(self))[index, ...].reshape(-1)
+        rows = index if isinstance(index, slice) else np.arange(len(self.scores))[index, ...].ravel()
         picked = object.__new__(Detections)
         fields = vars(picked)
         for name, value in vars(self).items():
@@ -83,7 +82,12 @@ class Detections:
 
     def replace(self, **changes: Any) -> Detections:
         """The same objects with some fields changed."""
-        return Detections(**(vars(self) | changes))
+        if "scores" in changes and len(changes["scores"]) != len(self.scores):
+            return Detections(**(vars(self) | changes))
+        changed = object.__new__(Detections)
+        vars(changed).update(vars(self))
+        changed._fill(changes)
+        return changed
 
     @property
     def xyxy(self) -> Array:
@@ -103,8 +107,13 @@ class Detections:
             data={"class_name": np.array(self.names)[self.labels]},
         )
 
-    def _rows(self, values: ArrayLike, dtype: type | None = None) -> Array:
-        array: Array = np.asarray(values, dtype)
-        if len(array) != len(self.scores):
-            raise ValueError(f"there are {len(self.scores)} scores, but another field has {len(array)} rows")
-        return array
+    def _fill(self, values: dict[str, Any]) -> None:
+        fields, count = vars(self), len(self.scores)
+        for name, value in values.items():
+            if name == "names":
+                value = tuple(value)
+            elif name == "boxes":
+                value = np.asarray(value).reshape(count, 4)
+            elif value is not None and len(value := np.asarray(value, _TYPES[name])) != count:
+                raise ValueError(f"there are {count} scores, but another field has {len(value)} rows")
+            fields[name] = value

@@ -8,8 +8,8 @@ from libc.string cimport memcpy
 
 from refiner.records cimport ACTIVATION_UNIT, LARGEST_ACTIVATION, MOST_PIXELS, Frame
 from simd.lanes cimport (
-    F32, I32, U32, as_u32, f32, i32, lane, load, maximum, minimum, store, to_f32, to_i32, u32, where_less,
-    zip_high, zip_low,
+    F32, I32, U32, as_i32, as_u32, f32, i32, lane, load, maximum, minimum, store, to_f32, to_i32, u32,
+    where_less, zip_high, zip_low,
 )
 
 
@@ -41,16 +41,29 @@ cdef inline F32 blend(F32 first, F32 second, F32 share) noexcept nogil:
     return first + (second - first) * share
 
 
+cdef inline void fetch_corners(
+    int planes, const uint8_t* source, Py_ssize_t plane_size, const int32_t* places, const int32_t* below,
+    int count, uint16_t* corners,
+) noexcept nogil:
+    """The four bytes around each of up to 64 places, for plane after plane."""
+    cdef const uint8_t* upper
+    cdef const uint8_t* lower
+    cdef Py_ssize_t i, plane
+    for i in range(count):
+        upper, lower = source + places[i], source + below[i]
+        for plane in range(planes):
+            memcpy(corners + 128 * plane + 2 * i, upper + plane * plane_size, 2)
+            memcpy(corners + 128 * plane + 2 * i + 1, lower + plane * plane_size, 2)
+
+
 cdef inline void sample_crop(const uint8_t* pixels, const Frame* frame, Crop* crop) noexcept nogil:
     """Bilinear. The byte after the source's last may be read, but has no weight."""
     cdef int32_t places[64]
     cdef int32_t below[64]
-    cdef int32_t corners[3][64]
+    cdef uint16_t corners[3][128]
     cdef float right_shares[64]
     cdef float lower_shares[64]
     cdef Py_ssize_t plane_size = <Py_ssize_t>frame.width * frame.height
-    cdef const uint8_t* source
-    cdef uint16_t upper_pair = 0, lower_pair = 0
     cdef F32 u, v, x, y, inside
     cdef I32 column, row, four
     cdef int first = 0, count, i, plane
@@ -71,17 +84,15 @@ cdef inline void sample_crop(const uint8_t* pixels, const Frame* frame, Crop* cr
             store(&lower_shares[i], y - to_f32(row))
             store(&places[i], row * i32(frame.width) + column)
             store(&below[i], minimum(row + i32(1), i32(frame.height - 1)) * i32(frame.width) + column)
-        for plane in range(frame.planes):
-            source = pixels + frame.start + plane * plane_size
-            for i in range(count):
-                memcpy(&upper_pair, source + places[i], 2)
-                memcpy(&lower_pair, source + below[i], 2)
-                corners[plane][i] = upper_pair | (<uint32_t>lower_pair << 16)
+        if frame.planes == 3:
+            fetch_corners(3, pixels + frame.start, plane_size, places, below, count, &corners[0][0])
+        else:
+            fetch_corners(1, pixels + frame.start, plane_size, places, below, count, &corners[0][0])
         for plane in range(3):
             for i in range(0, count, 16):
                 x = f32(128)
                 if plane < frame.planes:
-                    four, u = load(&corners[plane][i]), load(&right_shares[i])
+                    four, u = as_i32(load(&corners[plane][2 * i])), load(&right_shares[i])
                     x = blend(
                         blend(byte_of(four, 0), byte_of(four, 1), u),
                         blend(byte_of(four, 2), byte_of(four, 3), u),

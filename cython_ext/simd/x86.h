@@ -7,6 +7,10 @@
 #define X86_PARTS(L, name) RETURN_PARTS(L, X86(name)((X86_INT)a.part[p], (X86_INT)b.part[p]))
 #define ZIP(half, bits, a, b) (U16::Part)X86(unpack##half##_epi##bits)((X86_INT)a, (X86_INT)b)
 
+// Against a constant, GCC would compare and blend, though these instructions mean the very same.
+template <> LANES_INLINE F32 minimum(F32 a, F32 b) { RETURN_PARTS(F32, X86(min_ps)(a.part[p], b.part[p])); }
+template <> LANES_INLINE F32 maximum(F32 a, F32 b) { RETURN_PARTS(F32, X86(max_ps)(a.part[p], b.part[p])); }
+
 namespace target {
 
 LANES_INLINE F32 square_root(F32 a) { RETURN_PARTS(F32, X86(sqrt_ps)(a.part[p])); }
