@@ -114,6 +114,12 @@ def test_numbers_are_plain(number, text):
     assert plain(number) == text
 
 
+def test_misses_that_are_too_small_to_be_sought_are_told_apart():
+    photos = [(image, [*boxes, [1, 1, 6, 6]]) for image, boxes in scenes(40)]
+    text = said(photos, backgrounds(10), width=24, height=24, hold_back=0.25)
+    assert "of 20 positives" in text and "10 of those missed are far smaller" in text
+
+
 def test_of_many_classes_the_worst_are_listed():
     classes = [ClassCount(f"kind{index}", 50, index, 100) for index in range(40)]
     text = "\n".join(findings(HeldBack(classes, 20, 10**7, False, False, False, False), False))

@@ -17,8 +17,9 @@ from cv_premap.datasets.patches import Instance
 from cv_premap.datasets.splits import DataSet
 from cv_premap.engine import threads
 from cv_premap.engine.pyramid import Colours
-from cv_premap.evaluation.matching import FALSE, HIT
+from cv_premap.evaluation.matching import FALSE, HIT, overlaps
 from cv_premap.evaluation.mistakes import worst_mistakes
+from cv_premap.evaluation.scenes import Scene
 from cv_premap.families.protocol import Cascade
 from cv_premap.training.loop import CascadeTrainer
 from cv_premap.training.record import ClassCount, Example, HeldBack, TrainingRecord
@@ -26,6 +27,7 @@ from cv_premap.training.trials import FOUND_IOU, LEAST_PHOTO, Trial, colour_imag
 
 _EXAMPLES = 48  # in each of the report's galleries
 _AVERAGED = 500  # objects in the mean positive
+_TINY = 0.5  # of the smallest area that is sought: no box of that area could match such an object
 # To tell whether the positives are warped copies, this many are compared with this many others.
 _SOUGHT_COPIES, _COMPARED_OBJECTS = 20, 300
 
@@ -85,7 +87,14 @@ def _held_back(trials: Sequence[Trial], model: Cascade, dataset: DataSet) -> Hel
         are_crops=2 * sum(crops) > len(crops),
         are_from_vec=dataset.labelled.vec_window is not None,
         are_copies=dataset.shares_copies or (bool(crops) and _objects_are_copies(dataset)),
+        tiny_misses=sum(_tiny_misses(scene, model) for trial in trials for scene in trial.scenes),
     )
+
+
+def _tiny_misses(scene: Scene, model: Cascade) -> int:
+    objects = scene.truth.objects
+    is_found = (overlaps(scene.found.boxes, objects) >= FOUND_IOU).any(axis=0)
+    return int(np.count_nonzero(~is_found & (objects[:, 2:].prod(axis=1) < _TINY * smallest_area(model))))
 
 
 def _objects_are_copies(dataset: DataSet) -> bool:

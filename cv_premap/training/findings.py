@@ -57,6 +57,9 @@ def _class_lines(check: HeldBack) -> Iterator[str]:
 def _caveats(check: HeldBack, may_be_seen: bool) -> Iterator[str]:
     if 0 < check.total.objects < _FEW_POSITIVES:
         yield "The positives are too few for the share found to be more than a rough guide."
+    if check.tiny_misses:
+        verb = "is" if check.tiny_misses == 1 else "are"
+        yield f"{check.tiny_misses} of those missed {verb} far smaller than it seeks without a minimum size."
     if check.are_copies:
         yield "Held-back samples are near or warped copies of training ones, so these figures are optimistic."
     elif check.are_from_vec and check.total.objects:
@@ -69,7 +72,7 @@ def _caveats(check: HeldBack, may_be_seen: bool) -> Iterator[str]:
 
 def _advice(check: HeldBack) -> Iterator[str]:
     total = check.total
-    if total.recall < _LOW_RECALL:
+    if total.found < _LOW_RECALL * (total.objects - check.tiny_misses):
         yield "It misses many. More examples and consistent boxes would help; the report shows the misses."
     many = max(_MANY_FALSE_ALARMS * check.backgrounds, 0 if check.are_crops else total.objects / 3)
     if check.measures_false_alarms and total.false_alarms > many:

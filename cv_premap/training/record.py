@@ -54,6 +54,7 @@ class HeldBack:
     are_crops: bool
     are_from_vec: bool
     are_copies: bool  # of training samples
+    tiny_misses: int = 0  # missed objects that are far smaller than the model seeks
 
     @property
     def total(self) -> ClassCount:
