@@ -130,7 +130,7 @@ def painted(shape: tuple[int, ...], boxes: np.ndarray, margin: float) -> np.ndar
 
 
 def blur(args: argparse.Namespace) -> None:
-    classifier = cv_premap.CascadeClassifier(args.face)
+    classifier = cv_premap.CascadeClassifier(cv_premap.CascadeClassifier(args.face).model.thorough())
     settings = hiding.lenient_search(classifier.model, None, None)
     entries = read_annotations(args.large / "wider/val.json").images[:: args.step]
     shares, spoilt, elsewhere = [], 0, 0

@@ -130,6 +130,7 @@ def run(args: argparse.Namespace) -> int:
 def _steps(classifier: CascadeClassifier, args: argparse.Namespace) -> Steps:
     least = args.min_score, args.min_size
     if args.blur:
+        classifier = CascadeClassifier(classifier.model.thorough())
         least = lenient_search(classifier.model, *least)
     return Steps(classifier, (*least, args.max_size, args.region), args.track, args.blur)
 

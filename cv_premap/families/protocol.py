@@ -47,6 +47,9 @@ class Cascade(Protocol):
 
     def detector(self) -> Detector: ...
 
+    def thorough(self) -> Cascade:
+        """The same model, set to miss fewer objects in up to about twice the time, if it can be."""
+
     def file_tree(self, old_format: bool = False) -> dict[str, Any]:
         """What `write_storage` saves. Raises InputError if OpenCV's old format cannot hold the model."""
 

@@ -19,9 +19,9 @@ from cv_premap.video.frames import Searched
 
 # A missed face is a leak, and a false alarm only a smudge. So the threshold is this much lower than the
 # model's own, and objects are sought down to this share of its smallest size.
-LENIENCE, SIZE_SHARE = 8.0, 0.8
+LENIENCE, SIZE_SHARE = 5.5, 0.8
 # This share of a box's width and height is hidden on each side too, for hair, ears and boxes that are off.
-MARGIN = 0.25
+MARGIN = 1 / 3
 # Whatever its size, all that is left of a box is so many colours across and down, in steps of so many levels.
 _COLOURS_ACROSS, _COLOUR_STEP = 3, 8
 

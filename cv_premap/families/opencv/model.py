@@ -235,6 +235,9 @@ class OpenCvCascade(Frozen):
 
         return OpenCvDetector(self)
 
+    def thorough(self) -> OpenCvCascade:
+        return self
+
     def file_tree(self, old_format: bool = False) -> dict[str, Any]:
         from cv_premap.families.opencv import file_format
         from cv_premap.families.opencv.old_format import to_tree as to_old_tree

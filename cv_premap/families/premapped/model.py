@@ -36,6 +36,7 @@ CHANNELS = ("HOG", "GREY", "COLOUR")
 MAX_CELLS = 256  # on a window's side
 MAX_SUB_BLOCK_CELLS = 64  # so that a block's squared norm fits in 32 bits
 MOST_ENLARGEMENT = 16
+_LEAST_SCALE_STEP, _MOST_DENSITY = 1.01, 1e5
 NEVER = float(np.float32(-1e30))  # a floor that rejects nothing
 
 NO_WEAKS = np.empty(0, WEAK)
@@ -126,7 +127,7 @@ class PremappedCascade(Frozen):
         check_range("the number of views", len(self.views), 1, MAX_VIEWS)
         check_range("firstScale", self.first_scale, 1 / 16, 1024)
         check_range("padding", self.padding, 0, CELL * MAX_CELLS)
-        check_range("scaleStep", self.scale_step, 1.01, 4)
+        check_range("scaleStep", self.scale_step, _LEAST_SCALE_STEP, 4)
         check_range("overlap", self.overlap, 0, 1)
         check_range("minScore", self.min_score, NEVER, -NEVER)
         check_range("octaveScore", self.octave_score, 0, 1e6)
@@ -136,7 +137,7 @@ class PremappedCascade(Frozen):
         check_range("maxAdjustment", self.max_adjustment, 0, 0.9)
         check_range("maxEnlargement", self.max_enlargement, 1, MOST_ENLARGEMENT)
         check_range("scaleFactorPower", self.scale_factor_power, 0.1, 2)
-        check_range("proposalDensity", self.proposal_density, 0, 1e5)
+        check_range("proposalDensity", self.proposal_density, 0, _MOST_DENSITY)
         check_range("leastProposals", self.least_proposals, 1, 1e4)
         check_range("proposalScore", self.proposal_score, NEVER, -NEVER)
         check_range("proposalOverlap", self.proposal_overlap, 0, 1)
@@ -173,6 +174,16 @@ class PremappedCascade(Frozen):
         from cv_premap.families.premapped.detector import PremappedDetector
 
         return PremappedDetector(self)
+
+    def thorough(self) -> PremappedCascade:
+        """With twice the scales, and room for all their proposals. A cascade on its own has scales enough."""
+        if not self.refiner:
+            return self
+        return replace(
+            self,
+            scale_step=max(self.scale_step**0.5, _LEAST_SCALE_STEP),
+            proposal_density=min(2 * self.proposal_density, _MOST_DENSITY),
+        )
 
     def mirror_of(self, index: int) -> int | None:
         """The earlier view of which this one is the exact mirror image, if there is one."""

@@ -106,7 +106,7 @@ def _may_return_as(track: Track, sighting: Sighting) -> bool:
         sighting.evidence >= 0
         and sighting.label == track.label
         and _growth(track, sighting) <= recipe.MOST_GROWTH
-        and _colour_gap(track, sighting) <= recipe.MOST_COLOUR_GAP
+        and _colour_gap(track, sighting) <= recipe.MOST_COLOUR_GAP / (1 + track.misses / recipe.FADING_MISSES)
     )
 
 

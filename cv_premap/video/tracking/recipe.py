@@ -91,10 +91,12 @@ SURE_IOU, SURE_MISSES = 0.5, 8
 BANDS, COLOUR_GAIN = 4, 0.15
 # This much of the root mean square gap between colours is taken from the IoU, as is the penalty for another
 # class and for each frame unseen. Beyond the limit, a sighting is not taken for a lost object.
-COLOUR_WEIGHT, CLASS_PENALTY, MISS_PENALTY, MOST_COLOUR_GAP = 3.0, 0.2, 0.01, 0.25
+COLOUR_WEIGHT, CLASS_PENALTY, MISS_PENALTY, MOST_COLOUR_GAP = 5.0, 0.2, 0.01, 0.25
+# That limit halves over this many frames unseen, since a stranger becomes ever likelier.
+FADING_MISSES = 25
 # A lost object may turn up this far from its prediction, and further with each frame, up to a limit.
 REACH, REACH_PER_MISS, MOST_REACH = 1.0, 0.05, 2.5
 # Its side may have changed by this factor.
 MOST_GROWTH = 1.4
 # A newcomer or a doubtful sighting with this share of its box in another of its class is a part of that.
-PART_SHARE = 0.7
+PART_SHARE = 0.82
