@@ -12,14 +12,14 @@ import cv_premap
 
 def test_person_on_inria(shared):
     report = cv_premap.evaluate("person", shared / "data/inria/test-scenes.info")
-    assert report.log_average_miss == pytest.approx(0.149, abs=0.005)
+    assert report.log_average_miss == pytest.approx(0.122, abs=0.005)
     assert report.recall == pytest.approx(0.907, abs=0.01)
     assert report.false_positives_per_image == pytest.approx(0.21, abs=0.02)
 
 
 def test_person_on_the_validation_photos(shared):
     report = cv_premap.evaluate("person", shared / "data/people-validation/scenes.info")
-    assert report.log_average_miss == pytest.approx(0.200, abs=0.005)
+    assert report.log_average_miss == pytest.approx(0.191, abs=0.005)
 
 
 def test_face_on_cmu_and_mit(shared):
@@ -29,7 +29,7 @@ def test_face_on_cmu_and_mit(shared):
 
 def test_car_on_voc(shared):
     report = cv_premap.evaluate("car", shared / "data/voc-cars/test", label="car")
-    assert report.average_precision_voc07 == pytest.approx(0.727, abs=0.005)
+    assert report.average_precision_voc07 == pytest.approx(0.740, abs=0.005)
 
 
 def test_each_model_names_its_class_and_all_three_are_small():

@@ -13,6 +13,7 @@ from face_videos import CARD, SIZE, scene
 import cv_premap
 from cv_premap import Detections
 from cv_premap.cli.main import main
+from cv_premap.engine.sizes import SizeLimits
 from cv_premap.evaluation.matching import overlaps
 from cv_premap.video import hiding
 from cv_premap.video.frames import VideoFrame
@@ -86,6 +87,15 @@ def test_blur_hides_small_and_large_faces_and_draws_nothing(zoom):
     hidden = cv2.imread("out.png")
     assert detail(cv2.resize(hidden, (240, 140)), (20, 20)) < 0.1 * detail(scene((20, 20)), (20, 20))
     assert (hidden[:, round(160 * zoom) :] == picture[:, round(160 * zoom) :]).all()
+
+
+def test_a_thorough_model_scans_the_scales_in_between():
+    def scales(model):
+        return 2 ** model.detector().plan((640, 480), model.scale_step, SizeLimits()).octaves
+
+    face, stock = (cv_premap.CascadeClassifier(name).model for name in ("face", "frontalface_alt2"))
+    np.testing.assert_allclose(scales(face.thorough())[::2], scales(face))
+    assert stock.thorough() is stock
 
 
 def test_hiding_keeps_nothing_of_the_detail():

@@ -66,10 +66,12 @@ def test_a_newcomer_is_found_and_someone_who_left_is_not(model):
 
 
 def test_newcomers_are_found_in_a_settled_scene_though_faint_or_next_to_someone():
-    alone, pair = scene((100, 60)), scene((100, 60))
+    alone = scene((100, 60))
+    alone[100:196, 300:396] = 140
+    pair = alone.copy()
     pair[84:132, 150:198] = cv2.resize(portrait(), (48, 48), interpolation=cv2.INTER_AREA)
     faint = pair.copy()
-    faint[100:196, 300:396] += portrait() // 8
+    faint[100:196, 300:396] = 128 + portrait() // 8
     results = track("face", [alone] * 40 + [pair] * 40 + [faint] * 40, min_size=(18, 18))
     wanted = [
         len(cv_premap.CascadeClassifier("face").detect(each, min_size=(18, 18))) for each in (pair, faint)
