@@ -162,8 +162,8 @@ BYTES_PER_OBJECT_PIXEL = 44
 # A very small set is seen this many times over, which is all that it has to teach.
 MOST_CROPS_PER_OBJECT = 2500
 LEAST_CROPS = 150_000
-# An ordinary one gets this many multiplications in its forward passes: about 80 seconds on one core.
-USUAL_MULTIPLICATIONS = 1.5e12
+# An ordinary one gets this many multiplications in its forward passes: about 100 seconds on one core.
+USUAL_MULTIPLICATIONS = 1.2e12
 # A large one gets this many crops for each object, up to a limit that keeps it to minutes.
 LARGE_CROPS_PER_OBJECT = 200
 MOST_CROPS = 6_000_000
