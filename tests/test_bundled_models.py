@@ -13,8 +13,8 @@ import cv_premap
 def test_person_on_inria(shared):
     report = cv_premap.evaluate("person", shared / "data/inria/test-scenes.info")
     assert report.log_average_miss == pytest.approx(0.122, abs=0.005)
-    assert report.recall == pytest.approx(0.907, abs=0.01)
-    assert report.false_positives_per_image == pytest.approx(0.21, abs=0.02)
+    assert report.recall == pytest.approx(0.905, abs=0.01)
+    assert report.false_positives_per_image == pytest.approx(0.13, abs=0.02)
 
 
 def test_person_on_the_validation_photos(shared):
@@ -24,7 +24,7 @@ def test_person_on_the_validation_photos(shared):
 
 def test_face_on_cmu_and_mit(shared):
     report = cv_premap.evaluate("face", shared / "data/faces/test.info", iou=0.3)
-    assert report.average_precision == pytest.approx(0.945, abs=0.005)
+    assert report.average_precision == pytest.approx(0.944, abs=0.005)
 
 
 def test_car_on_voc(shared):

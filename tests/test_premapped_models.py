@@ -128,6 +128,14 @@ def test_nobody_is_found_in_an_image_too_small_for_a_person(shape):
     assert cv_premap.CascadeClassifier("person").detectMultiScale(image) == ()
 
 
+def test_a_large_minimum_size_in_a_large_photo_finds_the_same_face(portrait):
+    faces, large = cv_premap.CascadeClassifier("face"), cv2.resize(portrait, (2563, 3001))
+    wanted, found = faces.detect(portrait), faces.detect(large, min_size=(500, 500))
+    np.testing.assert_allclose(found.boxes / 5, wanted.boxes, atol=10)
+    np.testing.assert_allclose(found.points / 5, wanted.points, atol=10)
+    assert not len(faces.detect(large, min_size=(10**6, 10**6)))
+
+
 def test_all_calls_agree_by_default_and_a_threshold_only_cuts_the_list(classifier, image):
     found = classifier.detect(image)
     boxes, support = classifier.detectMultiScale2(image)

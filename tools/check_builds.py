@@ -67,6 +67,7 @@ class Build:
     variables: dict[str, object] = field(default_factory=dict)
     tests: list[Path] = field(default_factory=lambda: KERNEL_TESTS)
     more_checks: Callable[[], None] = lambda: None
+    left_out: tuple[str, ...] = ()  # tests
 
     def run(self, *words: object, cwd: Path, capture: bool = False) -> str:
         return run(self.python, *words, cwd=cwd, capture=capture, **self.variables)
@@ -175,6 +176,7 @@ def windows(folder: Path, install: Callable[[Wine], None] = Wine.install_cross_b
     wine = Wine(folder.parent / "wine")
     install(wine)
     build = Build(wine.python, {"PYTHONPATH": CHECKOUT / "tests"}, [CHECKOUT / "tests"])
+    build.left_out = ("test_batches.py::test_on_a_dask_cluster",)  # it never ends under Wine
 
     def check_demo_and_speed() -> None:
         shutil.rmtree(folder / "cv-premap-demo", ignore_errors=True)
@@ -232,7 +234,8 @@ def check(name: str, args: argparse.Namespace) -> None:
     build.more_checks()
     tests = KERNEL_TESTS if args.kernels_only else build.tests
     # A sanitizer's report would be lost with the output that pytest captures from descriptors.
-    build.run("-m", "pytest", "-q", "--capture=sys", *tests, *shlex.split(args.pytest), cwd=folder)
+    left_out = [f"--deselect=tests/{test}" for test in build.left_out]
+    build.run("-m", "pytest", "-q", "--capture=sys", *left_out, *tests, *shlex.split(args.pytest), cwd=folder)
 
 
 def main() -> None:

@@ -53,7 +53,7 @@ class RefinerRunner:
         self._network = _compiled(refiner)
         self._workspace_kind = kernels.network.Workspace
         self._crop = np.array(refiner.crop, np.float32)
-        self._box_pixels = refiner.crop[0] / refiner.span[0], refiner.crop[1] / refiner.span[1]
+        self.box_pixels = refiner.crop[0] / refiner.span[0], refiner.crop[1] / refiner.span[1]
         self._crops_per_thread = max(_MULTIPLICATIONS_PER_THREAD // refiner.multiplications, 1)
         self._output_count = len(refiner.layers[-1].gains)
         self._most_boxes = min(MAX_WORK // refiner.multiplications, MAX_OUTPUTS // self._output_count)
@@ -90,7 +90,7 @@ class RefinerRunner:
                 "use a smaller image or a larger minimum size"
             )
         boxes = boxes.astype(np.float64, copy=False)
-        frames = placing.frames_around(boxes, self._box_pixels, pyramid.octaves(), pyramid.planes)
+        frames = placing.frames_around(boxes, self.box_pixels, pyramid.octaves(), pyramid.planes)
         if pyramid.is_on_demand:
             pyramid.demand(
                 frames["start"], frames["centre"], (frames["across"] + frames["down"]) * self._crop
@@ -138,7 +138,7 @@ class RefinerRunner:
         return Candidates(found, self.cues(found, first.scores, origins.scores), second_choices)
 
     def cues(self, found: Detections, first_sureness: Floats, cascade_scores: Floats) -> Floats:
-        areas = found.boxes[:, 2] * found.boxes[:, 3] / (self._box_pixels[0] * self._box_pixels[1])
+        areas = found.boxes[:, 2] * found.boxes[:, 3] / (self.box_pixels[0] * self.box_pixels[1])
         fractions, exponents = np.frexp(areas)  # a logarithm in straight pieces, which every CPU rounds alike
         cues = np.ones((len(found), len(self.refiner.cue_weights)))
         cues[:, 0], cues[:, 1], cues[:, 2] = found.scores, first_sureness, cascade_scores

@@ -18,7 +18,7 @@ from cv_premap.detections import Detections
 from cv_premap.engine.clipping import round_and_clip
 from cv_premap.engine.grid import size_of
 from cv_premap.engine.places import Places, scan_places
-from cv_premap.engine.reduction import shrunk
+from cv_premap.engine.reduction import FRAME_PIXELS, shrunk
 from cv_premap.engine.scan import scan
 from cv_premap.engine.sizes import SizeLimits, fit_to_limits, limit_sizes
 from cv_premap.engine.suppression import Overlaps, suppress
@@ -160,7 +160,7 @@ class PremappedDetector:
     ) -> Detections:
         """Reduces a large photo as training did, but no further than a minimum size allows."""
         size = size_of(image)
-        smaller = self._reduced_size(size, limits)
+        smaller = min(self._reduced_size(size, limits), self._halved_size(size, limits))
         if smaller == size:
             return self._find(image, scale_step, min_score, limits, merge)
         scale = max(size) / max(smaller)
@@ -177,6 +177,15 @@ class PremappedDetector:
         return self.model.reduction.size_for(
             size, float((limits.least / smallest).max(axis=1).min()) or math.inf
         )
+
+    def _halved_size(self, size: Size, limits: SizeLimits) -> Size:
+        """Where only large objects are sought, converting every pixel would take most of the time."""
+        if not self.refiner or size[0] * size[1] <= FRAME_PIXELS:
+            return size
+        # Even an object of half the least size still has a pixel for each of its crop's and its window's.
+        needed = 2 * np.max([self.refiner.box_pixels, *self.grid.object_sizes], axis=0)
+        shrink = 1 << (int(max((limits.least / needed).min(), 1)).bit_length() - 1)
+        return max(round(size[0] / shrink), 1), max(round(size[1] / shrink), 1)
 
     def _find(
         self, image: Image, scale_step: float, min_score: float, limits: SizeLimits, merge: bool = True

@@ -147,6 +147,8 @@ FORGETTING = 0.02
 FIRST_ROUND = 0.1
 # There is one visit for this many multiplications of forward passes, so visits take a quarter of the time.
 MULTIPLICATIONS_PER_VISIT = 5e8
+# Photos of more pixels than this cost more, so they get fewer visits.
+PIXELS_PER_VISIT = 900_000
 # A round visits every photo, unless the store fills first, and a small set's photos several times.
 # With fewer visits than this, its examples would be too alike to learn much from.
 LEAST_VISITS = 400

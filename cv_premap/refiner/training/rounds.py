@@ -25,6 +25,7 @@ from cv_premap.training.log import TrainingLog
 
 # These keep the draws for different purposes apart from one another, and from those of the cascade.
 _START, _ORDER, _VISIT, _STEPS = range(1000, 1004)
+_MEASURED_PHOTOS = 20
 
 
 @dataclass
@@ -60,6 +61,7 @@ class RefinerTrainer:
         """For each round, the steps done by its end and the most visits in it."""
         design = self.visitor.design
         affordable = design.steps * recipe.BATCH * design.multiplications / recipe.MULTIPLICATIONS_PER_VISIT
+        affordable /= max(self._mean_pixels() / recipe.PIXELS_PER_VISIT, 1)
         visits = max(len(self.sources), min(recipe.LEAST_VISITS, math.ceil(affordable / recipe.LEAST_ROUNDS)))
         sizes = np.vstack([picture.boxes[~picture.ignored, 2:] for picture, _ in self.sources])
         objects = np.count_nonzero(sizes.prod(axis=1) >= recipe.LEAST_SIZE**2 * math.prod(design.smallest))
@@ -69,6 +71,11 @@ class RefinerTrainer:
         visits = min(visits, math.ceil(max(affordable, len(self.sources)) / recipe.LEAST_ROUNDS))
         ends = np.ceil(np.linspace(recipe.FIRST_ROUND, 1, count + 1) * design.steps).astype(int).tolist()
         return list(zip(ends, [math.ceil(visits / 2), *[visits] * count], strict=True))
+
+    def _mean_pixels(self) -> float:
+        some = self.sources[:: len(self.sources) // _MEASURED_PHOTOS + 1]
+        images = (self.visitor.images.read(source.picture) for source in some)
+        return sum(image.shape[0] * image.shape[1] for image in images if image is not None) / len(some)
 
     def _fill(self, store: ExampleStore, visits: int, runner: RefinerRunner | None) -> None:
         """Photos are visited in a random order, which each round takes up where the last left off."""
