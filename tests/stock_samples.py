@@ -19,7 +19,7 @@ from cv_premap.families.opencv.model import (
 )
 
 STOCK_FILES = sorted(
-    {path.name: path for folder in stock_folders()[::-1] for path in folder.glob("*.xml")}.values()
+    {path.name: path.absolute() for folder in stock_folders()[::-1] for path in folder.glob("*.xml")}.values()
 )
 
 needs_stock = pytest.mark.skipif(not STOCK_FILES, reason="this OpenCV has no stock cascades")

@@ -28,7 +28,7 @@ def folder(tmp_path, monkeypatch):
     write_image("scene.png", SCENE)
     for index, shape in enumerate([(100, 300), (90, 60), (30, 30), (10, 10)]):
         write_image(f"neg/{index}.png", np.full(shape, 10 * index + 10, np.uint8))
-    Path("bg.txt").write_text("".join(f"neg/{index}.png\r\n" for index in range(5)))
+    Path("bg.txt").write_text("".join(f"neg/{index}.png\r\n" for index in range(5)), newline="")
 
 
 def test_boxes_are_cut_out_and_the_header_is_true(capsys):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -156,7 +157,8 @@ def test_not_even_opencv_and_ffmpeg_print_a_secret():
         run = subprocess.run(words, env=os.environ | loud, capture_output=True, text=True, timeout=60)
     assert run.returncode == 1 and run.stderr.count("cannot be opened") == 2
     assert "S3CRET" not in run.stdout + run.stderr + str(os.listdir("drawn"))
-    lines = [json.loads(line) for line in run.stdout.splitlines() if line.startswith("{")]
+    # OpenCV logs its start, before any address is known, and on Windows may be cut off in mid-line.
+    lines = list(map(json.loads, re.findall(r'\{"source".*', run.stdout)))
     assert len(lines) == 6 and len({line["source"] for line in lines}) == 3
 
 

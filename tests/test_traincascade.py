@@ -278,7 +278,7 @@ def test_old_tutorials_run(words, capsys, out):
         ("", {"bg": "absent.txt"}, "absent.txt"),
         ("", {"bg": None}, "-bg"),
         ("", {"data": __file__}, "-data needs a folder"),
-        ("", {"data": f"{__file__}/out"}, "cannot be written"),
+        ("", {"data": f"{__file__}/out"}, "cannot be written|needs a folder"),  # by the system
     ],
 )
 def test_failures_give_one_message_before_any_work(run, flags, sources, message):

@@ -176,7 +176,11 @@ def windows(folder: Path, install: Callable[[Wine], None] = Wine.install_cross_b
     wine = Wine(folder.parent / "wine")
     install(wine)
     build = Build(wine.python, {"PYTHONPATH": CHECKOUT / "tests"}, [CHECKOUT / "tests"])
-    build.left_out = ("test_batches.py::test_on_a_dask_cluster",)  # it never ends under Wine
+    # These start a Dask cluster, which never gets going under Wine.
+    build.left_out = (
+        "test_batches.py::test_on_a_dask_cluster",
+        "test_docs.py::test_example[video-and-batches-3]",
+    )
 
     def check_demo_and_speed() -> None:
         shutil.rmtree(folder / "cv-premap-demo", ignore_errors=True)

@@ -9,6 +9,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
+_MOST_COPIES = 4096  # a free value comes up long before this, unless another thread took it
+_PROTECT_FROM_CLOSE = 2
+
 
 @contextmanager
 def native_output_discarded() -> Iterator[None]:
@@ -25,10 +28,30 @@ def native_output_discarded() -> Iterator[None]:
                 stack.callback(_close, copy)
                 stack.callback(setattr, sys, name, stream)
                 setattr(sys, name, copy)
-            os.dup2(nowhere.fileno(), number)
+            _lead_nowhere(number, nowhere.fileno())
         # C's own buffers must empty while they still lead nowhere.
         stack.callback(ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None).fflush, None)
         yield
+
+
+def _lead_nowhere(number: int, nowhere: int) -> None:
+    if sys.platform != "win32":
+        os.dup2(nowhere, number)
+        return
+    import msvcrt
+
+    # OpenCV and FFmpeg have C libraries of their own, which keep the handle that they found at their start.
+    # `dup2` closes it, and they would then print into the next file to get its value. So it is taken again.
+    handle = msvcrt.get_osfhandle(number)
+    os.dup2(nowhere, number)
+    copies = [number]
+    while msvcrt.get_osfhandle(copies[-1]) != handle and len(copies) < _MOST_COPIES:
+        copies.append(os.dup(nowhere))
+    for copy in copies[1:-1]:
+        os.close(copy)
+    # A library that starts from now on finds this handle, so it too must outlive the descriptor.
+    current = ctypes.c_void_p(msvcrt.get_osfhandle(number))
+    ctypes.windll.kernel32.SetHandleInformation(current, _PROTECT_FROM_CLOSE, _PROTECT_FROM_CLOSE)
 
 
 def _descriptor(stream: io.TextIOBase) -> int | None:
