@@ -1,6 +1,7 @@
 """cv-premap-traincascade from end to end, on Haar and LBP."""
 
 import functools
+import os
 import re
 import shutil
 import signal
@@ -278,7 +279,7 @@ def test_old_tutorials_run(words, capsys, out):
         ("", {"bg": "absent.txt"}, "absent.txt"),
         ("", {"bg": None}, "-bg"),
         ("", {"data": __file__}, "-data needs a folder"),
-        ("", {"data": f"{__file__}/out"}, "cannot be written|needs a folder"),  # by the system
+        ("", {"data": f"{__file__}/out"}, "needs a folder" if os.name == "nt" else "cannot be written"),
     ],
 )
 def test_failures_give_one_message_before_any_work(run, flags, sources, message):

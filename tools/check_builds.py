@@ -237,8 +237,8 @@ def check(name: str, args: argparse.Namespace) -> None:
     compare_detections(build, folder)
     build.more_checks()
     tests = KERNEL_TESTS if args.kernels_only else build.tests
-    # A sanitizer's report would be lost with the output that pytest captures from descriptors.
     left_out = [f"--deselect=tests/{test}" for test in build.left_out]
+    # A sanitizer's report would be lost with the output that pytest captures from descriptors.
     build.run("-m", "pytest", "-q", "--capture=sys", *left_out, *tests, *shlex.split(args.pytest), cwd=folder)
 
 

@@ -58,7 +58,7 @@ class Refiner(Frozen):
     layers: tuple[NetworkLayer, ...]
     cue_weights: tuple[float, ...] = (0.7, 0.3, 0.0, 0.0, 0.0)  # for each of CUES
     least_sureness: float = -1.5  # a box under this after the first look gets no second
-    merging: Overlaps = _MERGING  # between the two looks
+    merging: Overlaps = _MERGING  # between the first two looks
     overlaps: Overlaps = _OVERLAPS  # at the end
     checks_mirrored: bool = False  # whether a box that is still likely gets a last look, at its mirror image
 
